@@ -1,0 +1,35 @@
+// The subcommands, after their arguments are parsed. Results go to stdout, and progress to stderr.
+#pragma once
+
+#include "ifm/settings.h"
+
+namespace infoflow {
+
+struct TrainCommand {
+  Overrides settings;
+  std::string out;
+  bool resume = false, profile = false;
+
+  void run() const;
+};
+
+struct EvalCommand {
+  Overrides settings;
+  std::string folder;
+  bool json = false;
+
+  void run() const;
+};
+
+struct BenchCommand {
+  Overrides settings;
+  std::vector<std::string> workloads;
+  bool kernels = false, ceilings = true, json = false;
+  std::string kernel;
+
+  void run() const;
+};
+
+void print_info();
+
+}  // namespace infoflow

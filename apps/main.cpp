@@ -1,0 +1,110 @@
+// The command line. Exit status: 0 done, 1 failed, 2 wrong usage.
+#include <CLI/CLI.hpp>
+
+#include "apps/commands.h"
+#include "apps/text.h"
+#include "apps/workloads.h"
+#include "engine/error.h"
+
+namespace infoflow {
+namespace {
+
+constexpr const char* kExamples = R"(Examples:
+  ifm train --out runs/demo                      IFM on the embedded synthetic set
+  ifm train --out runs/erm --method erm --mnist data/mnist --textures data/dtd
+  ifm train --out runs/erm --resume              continue after an interruption
+  ifm eval runs/erm
+  ifm bench --kernels --workload paper)";
+
+// Adds a flag for each setting that `wanted` accepts.
+void add_settings(CLI::App& command, Overrides& overrides, const std::function<bool(const SettingInfo&)>& wanted, bool show_defaults = false) {
+  const Settings defaults = resolve_settings({});
+  for (const SettingInfo& info : setting_table()) {
+    if (!wanted(info)) continue;
+    const std::string choices = CLI::detail::join(info.choices, "|");
+    command.add_option_function<std::string>("--" + info.name, [&overrides, &info](const std::string& text) { overrides[info.name] = text; }, info.help)
+        ->group(info.group)
+        ->type_name(choices.empty() ? "VALUE" : choices)
+        ->default_str(show_defaults ? info.text(defaults) : "");
+  }
+}
+
+bool chooses_hardware(const SettingInfo& info) { return info.group == kMachineGroup && info.name != "checkpoint-seconds"; }
+
+void add_train(CLI::App& app) {
+  const auto train = std::make_shared<TrainCommand>();
+  const auto config = std::make_shared<std::string>();
+  CLI::App& command = *app.add_subcommand("train", "Train a model, and test it against the digit and the texture");
+  command.add_option("--out", train->out, "The run's folder")->required()->type_name("RUN");
+  command.add_flag("--resume", train->resume, "Continue the run in that folder, with its own settings");
+  command.add_option("--config", *config, "A TOML file of settings, which flags override")->type_name("FILE");
+  command.add_flag("--profile", train->profile, "Print the time of each op");
+  add_settings(command, train->settings, [](const SettingInfo&) { return true; }, true);
+  command.footer("The defaults shown are those of --method ifm.");
+  command.callback([=] {
+    if (!config->empty()) train->settings = merged(read_toml(*config), train->settings);
+    train->run();
+  });
+}
+
+void add_eval(CLI::App& app) {
+  const auto eval = std::make_shared<EvalCommand>();
+  CLI::App& command = *app.add_subcommand("eval", "Test a run's weights, on its own data or on other data");
+  command.add_option("RUN", eval->folder, "The run's folder")->required();
+  command.add_flag("--json", eval->json, "Print JSON, as in result.json");
+  add_settings(command, eval->settings, [](const SettingInfo& info) { return info.group == kDataGroup || chooses_hardware(info); });
+  command.callback([=] { eval->run(); });
+}
+
+void add_bench(CLI::App& app) {
+  const auto bench = std::make_shared<BenchCommand>();
+  CLI::App& command = *app.add_subcommand("bench", "Time whole steps and single kernels");
+  command.add_option("--workload", bench->workloads, "What to time; all by default")->delimiter(',')->check(CLI::IsMember(workload_names()));
+  command.add_flag("--kernels", bench->kernels, "Also time each kernel call");
+  command.add_option("--kernel", bench->kernel, "Time only the calls whose name contains this")->type_name("TEXT");
+  command.add_flag("!--no-ceilings", bench->ceilings, "Do not measure the machine's ceilings");
+  command.add_flag("--json", bench->json, "Print JSON");
+  add_settings(command, bench->settings, [](const SettingInfo& info) {
+    return chooses_hardware(info) || info.name == "batch" || info.name == "samples" || info.name == "critic" || info.name == "width" || info.name == "objective";
+  });
+  command.callback([=] { bench->run(); });
+}
+
+int report_error(const std::exception& error, int status) {
+  fmt::print(stderr, "ifm: {}\n", printable(error.what()));
+  return status;
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("InfoFlow trains image classifiers that keep every useful cue, not only the easiest.", "ifm");
+  app.set_version_flag("--version", "ifm " INFOFLOW_VERSION);
+  add_train(app);
+  add_eval(app);
+  add_bench(app);
+  app.add_subcommand("info", "Show the build, and the device that would be used")->callback(print_info);
+  app.require_subcommand(0, 1);
+  app.footer(kExamples);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    return report_error(error, 2);
+  }
+  require<UsageError>(!app.get_subcommands().empty(), "name a command, such as train; ifm --help lists them");
+  require(std::fflush(stdout) == 0, "cannot write to standard output");
+  return 0;
+}
+
+}  // namespace
+}  // namespace infoflow
+
+int main(int argc, char** argv) {
+  try {
+    return infoflow::run(argc, argv);
+  } catch (const infoflow::UsageError& error) {
+    return infoflow::report_error(error, 2);
+  } catch (const std::exception& error) {
+    return infoflow::report_error(error, 1);
+  }
+}

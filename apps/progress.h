@@ -1,0 +1,33 @@
+// Shows a run on stderr: a bar on a terminal, and plain lines anywhere else. Ctrl-C and SIGTERM ask the run to stop.
+#pragma once
+
+#include <chrono>
+
+#include "ifm/trainer.h"
+
+namespace infoflow {
+
+class ProgressDisplay : public TrainingObserver {
+ public:
+  ProgressDisplay();
+  ~ProgressDisplay() override;
+  ProgressDisplay(const ProgressDisplay&) = delete;
+  ProgressDisplay& operator=(const ProgressDisplay&) = delete;
+
+  void started(const Settings& settings, const Dataset& data, const Target& target, const std::vector<TermInfo>& terms, int step) override;
+  void advanced(const Progress& progress) override;
+  void validated(int step, const Scores& scores) override;
+  bool wants_to_stop() const override;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void clear_bar();
+
+  bool on_terminal_, bar_shown_ = false;
+  std::vector<TermInfo> terms_;
+  int batch_ = 0, first_step_ = 0;
+  Clock::time_point start_, last_shown_;
+};
+
+}  // namespace infoflow

@@ -1,0 +1,35 @@
+// Tables and numbers for people.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "engine/profile.h"
+#include "ifm/run_folder.h"
+
+namespace infoflow {
+
+// Control characters become '?', so that a file's name cannot break a line or drive the terminal.
+std::string printable(std::string text);
+std::string percent(double fraction);
+// Such as 1:05 or 2:01:05.
+std::string clock_time(double seconds);
+
+struct Table {
+  std::vector<std::vector<std::string>> rows;  // the first is the header
+  int text_columns = 1;                        // these are aligned left, and the others right
+
+  std::string plain() const;
+  std::string markdown() const;
+};
+
+std::string result_text(const RunResult& result);
+
+// Zero where it was not measured.
+struct Ceilings {
+  double flops = 0, bytes = 0;
+};
+
+Table launch_table(const std::vector<LaunchTime>& times, const Ceilings& ceilings = {});
+
+}  // namespace infoflow

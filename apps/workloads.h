@@ -1,0 +1,17 @@
+// What ifm bench times. The steps are those of benchmarks/torch_peer.py, whatever the training defaults are.
+#pragma once
+
+#include "engine/program.h"
+#include "ifm/settings.h"
+
+namespace infoflow {
+
+struct Workload {
+  std::shared_ptr<Program> program;
+  std::size_t peak_bytes = 0;  // weights, optimiser state and temporaries, without the data set
+};
+
+std::vector<std::string> workload_names();
+Workload make_workload(const std::string& name, const Overrides& overrides, const Target& target);
+
+}  // namespace infoflow

@@ -1,0 +1,58 @@
+// The one way from an op to a kernel.
+#pragma once
+
+#include "engine/recording.h"
+#include "engine/scope.h"
+#include "engine/tensor.h"
+
+namespace infoflow {
+
+template <class Call>
+class LaunchOf final : public Launch {
+ public:
+  LaunchOf(kernels::Backend backend, const Call& call) : backend_(backend), call_(call) {
+    const Scope scope(Call::name);
+    name = Scope::path();
+    if constexpr (requires { call.flops(); }) flops = call.flops();
+    call_.views([&](auto&... views) { bytes += static_cast<double>((views.bytes() + ...)); });
+    if constexpr (kernels::NeedsWorkspace<Call>) bytes -= static_cast<double>(call.workspace.bytes());
+    if constexpr (requires { call.bytes(); }) bytes = static_cast<double>(call.bytes());
+  }
+
+  void run() const override { kernels::run_on(backend_, call_); }
+  void for_each_view(const ViewVisitor& visit) override {
+    call_.views([&]<class... Views>(Views&... views) {
+      ((views ? visit(views, std::is_base_of_v<kernels::Out, Views>) : void()), ...);
+    });
+  }
+
+ private:
+  kernels::Backend backend_;
+  Call call_;
+};
+
+// A temporary of the size that a back end asks for; undefined if that is zero.
+template <class Query>
+Tensor workspace_for(Device device, const Query& query) {
+  const int floats = kernels::workspace_floats_on(device.backend, query);
+  return floats == 0 ? Tensor() : Tensor::empty({floats}, DType::f32, device);
+}
+
+// Gives the call its workspace, and runs it, or records it if a Program is being recorded.
+template <class Call>
+void launch(Device device, Call call) {
+  Tensor workspace;
+  if constexpr (kernels::NeedsWorkspace<Call>) {
+    workspace = workspace_for(device, call);
+    call.workspace = workspace.out();
+  }
+  if (Recording* recording = Recording::current()) {
+    require(recording->device.backend == device.backend, "a recorded step must stay on one device");
+    recording->launches.push_back(std::make_unique<LaunchOf<Call>>(device.backend, call));
+  } else {
+    const Scope scope(Call::name);
+    kernels::run_on(device.backend, call);
+  }
+}
+
+}  // namespace infoflow

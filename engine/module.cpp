@@ -1,0 +1,77 @@
+#include "engine/module.h"
+
+#include <cmath>
+
+namespace infoflow {
+namespace {
+
+Shape file_shape(const NamedTensor& named) {
+  const Shape& shape = named.tensor->shape();
+  if (shape.size() != 4) return shape;
+  return named.flat_in_file ? Shape{shape[0], shape[3] * shape[1] * shape[2]} : Shape{shape[0], shape[3], shape[1], shape[2]};
+}
+
+// Swaps the taps and the channels of each filter of a 4D tensor.
+std::vector<float> swap_layout(const std::vector<float>& values, const Shape& shape, bool to_file) {
+  if (shape.size() != 4) return values;
+  const int rows = to_file ? shape[1] * shape[2] : shape[3];
+  const int columns = to_file ? shape[3] : shape[1] * shape[2];
+  std::vector<float> result(values.size());
+  for (int first = 0; first < std::ssize(values); first += rows * columns) {
+    for (int row = 0; row < rows; ++row) {
+      for (int column = 0; column < columns; ++column) result[first + column * rows + row] = values[first + row * columns + column];
+    }
+  }
+  return result;
+}
+
+void append(std::vector<NamedTensor>& to, const std::vector<NamedTensor>& more) { to.insert(to.end(), more.begin(), more.end()); }
+
+}  // namespace
+
+TensorMap export_tensors(const std::vector<NamedTensor>& tensors) {
+  TensorMap stored;
+  for (const NamedTensor& named : tensors) stored[named.name] = {file_shape(named), swap_layout(named.tensor->to_floats(), named.tensor->shape(), true)};
+  return stored;
+}
+
+void import_tensors(const std::vector<NamedTensor>& tensors, const TensorMap& stored, const std::string& source) {
+  for (const NamedTensor& named : tensors) {
+    const auto found = stored.find(named.name);
+    require(found != stored.end(), "{} has no tensor '{}'", source, named.name);
+    require(found->second.shape == file_shape(named), "'{}' in {} has the shape {}, but the model's is {}", named.name, source,
+            to_string(found->second.shape), to_string(file_shape(named)));
+  }
+  for (const NamedTensor& named : tensors) named.tensor->assign(swap_layout(stored.at(named.name).values, named.tensor->shape(), false));
+}
+
+Tensor Initializer::uniform(const Shape& shape, int fan_in) {
+  const float bound = 1.0F / std::sqrt(static_cast<float>(fan_in));
+  ++random_.stream;
+  return random_uniform({random_, {}, device_}, shape, -bound, bound);
+}
+
+Tensor Initializer::constant(const Shape& shape, float value) const { return Tensor::from(std::vector(count_elements(shape), value), shape, device_); }
+
+std::vector<NamedTensor> Module::tensors() const {
+  std::vector<NamedTensor> all = parameters_;
+  append(all, buffers_);
+  return all;
+}
+
+void Module::add_parameter(const NamedTensor& parameter) {
+  *parameter.tensor = with_gradient(*parameter.tensor);
+  parameters_.push_back(parameter);
+}
+
+void Module::add_child(const std::string& name, const Module& child) {
+  append(parameters_, with_prefix(name + '.', child.parameters_));
+  append(buffers_, with_prefix(name + '.', child.buffers_));
+}
+
+std::vector<NamedTensor> with_prefix(const std::string& prefix, std::vector<NamedTensor> tensors) {
+  for (NamedTensor& named : tensors) named.name.insert(0, prefix);
+  return tensors;
+}
+
+}  // namespace infoflow

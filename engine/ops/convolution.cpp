@@ -1,0 +1,53 @@
+// The ops that slide a window over a map.
+#include "engine/ops/support.h"
+#include "kernels/pool.h"
+
+namespace infoflow {
+namespace {
+
+using namespace ops;
+
+void require_fit(const char* op, const Window& window, const MapShape& in) {
+  require(window.height > 0 && window.width > 0 && window.stride > 0 && window.padding >= 0 &&
+              window.height <= in.height + 2 * window.padding && window.width <= in.width + 2 * window.padding,
+          "{}: a {}x{} window with stride {} and padding {} does not fit a {}x{} map", op, window.height, window.width,
+          window.stride, window.padding, in.height, in.width);
+}
+
+Tensor pool(const Tensor& x, const Window& window, bool maximum) {
+  require_floats("pooling", {x});
+  const kernels::PoolShape shape{x.map_shape(), window};
+  require_fit("pooling", window, shape.in);
+  require(2 * window.padding <= std::min(window.height, window.width), "pooling: the padding is more than half the window");
+  Tensor y = empty_like(x, shape_of(shape.out()));
+  const Tensor winners = maximum ? Tensor::empty(y.shape(), DType::i32, x.device()) : Tensor();
+  launch(x.device(), kernels::PoolForward{shape, x.in(), y.out(), winners.out()});
+  record_backward(y, {x}, [=](const Tensor& dy) { launch(x.device(), kernels::PoolBackward{shape, dy.in(), winners.in(), gradient_sink(x)}); });
+  return y;
+}
+
+}  // namespace
+
+Tensor conv2d(const Tensor& x, const Tensor& weight, const ConvOptions& options) {
+  require_floats("conv2d", {x, weight});
+  const Device device = x.device();
+  const kernels::ConvShape shape{x.map_shape(), weight.extent(0), {weight.extent(1), weight.extent(2), options.stride, options.padding}, device.tf32};
+  require_weight("conv2d", weight, {shape.filters, shape.window.height, shape.window.width, shape.in.channels});
+  require_fit("conv2d", shape.window, shape.in);
+  const Tensor cast_weight = weight_as(weight, x.dtype());
+  Tensor y = empty_like(x, shape_of(shape.out()));
+  Moments moments;
+  if (options.moments != nullptr) moments = *options.moments = {empty_floats(x, {shape.filters}), empty_floats(x, {shape.filters})};
+  launch(device, kernels::ConvForward{shape, x.in(), cast_weight.in(), y.out(), moments.mean.out(), moments.variance.out()});
+
+  record_backward(y, {x, weight}, [=](const Tensor& dy) {
+    if (x.requires_gradient()) launch(device, kernels::ConvBackwardData{shape, dy.in(), cast_weight.in(), gradient_sink(x)});
+    if (weight.requires_gradient()) launch(device, kernels::ConvBackwardWeight{shape, x.in(), dy.in(), gradient_sink(weight)});
+  });
+  return y;
+}
+
+Tensor max_pool2d(const Tensor& x, const Window& window) { return pool(x, window, true); }
+Tensor average_pool2d(const Tensor& x, const Window& window) { return pool(x, window, false); }
+
+}  // namespace infoflow

@@ -1,0 +1,35 @@
+#include <zlib.h>
+
+#include "engine/ops/support.h"
+#include "kernels/sample.h"
+
+namespace infoflow {
+namespace {
+
+Tensor random_fill(const Draw& draw, const Shape& shape, DType dtype, bool gaussian, float scale, float offset) {
+  Tensor result = Tensor::empty(shape, dtype, draw.device);
+  ops::require_floats("a random draw", {result});
+  launch(draw.device, kernels::RandomFill{draw.random, draw.step.in(), gaussian, scale, offset, result.out()});
+  return result;
+}
+
+}  // namespace
+
+RandomStream random_stream(std::uint32_t seed, std::string_view name) {
+  return {seed, static_cast<std::uint32_t>(crc32_z(0, reinterpret_cast<const Bytef*>(name.data()), name.size()))};
+}
+
+Tensor random_uniform(const Draw& draw, const Shape& shape, float low, float high, DType dtype) {
+  return random_fill(draw, shape, dtype, false, high - low, low);
+}
+
+Tensor random_normal(const Draw& draw, const Shape& shape, DType dtype) { return random_fill(draw, shape, dtype, true, 1.0F, 0.0F); }
+
+Positions draw_positions(const Draw& draw, int images, int samples, const Grid& grid, int reach) {
+  require(reach >= 0, "the reach of marginal positions cannot be negative");
+  Positions positions{Tensor::empty({images, samples}, DType::i32, draw.device), Tensor::empty({images, samples, 2}, DType::i32, draw.device)};
+  launch(draw.device, kernels::DrawPositions{draw.random, draw.step.in(), grid.height, grid.width, reach, positions.joint.out(), positions.pairs.out()});
+  return positions;
+}
+
+}  // namespace infoflow

@@ -1,0 +1,34 @@
+// SGD, AdamW and Adamax, with a learning-rate schedule and gradient clipping.
+#pragma once
+
+#include <deque>
+
+#include "engine/module.h"
+#include "engine/step_counter.h"
+#include "kernels/optimizer.h"
+
+namespace infoflow {
+
+using kernels::OptimizerOptions;
+using kernels::Rule;
+
+class Optimizer {
+ public:
+  // Moves the parameters and their gradients into flat buffers, so that one launch updates them all. If ops read them
+  // in bf16, it keeps that copy too.
+  Optimizer(const std::vector<NamedTensor>& parameters, const OptimizerOptions& options, DType compute = DType::f32);
+
+  // Applies and clears the gradients. A parameter that none has reached has a gradient of zero.
+  void step(const StepCounter& counter) const;
+  // The moments, named "first.<parameter>" and "second.<parameter>".
+  const std::vector<NamedTensor>& state() const { return state_; }
+
+ private:
+  OptimizerOptions options_;
+  std::vector<Tensor> parameters_;
+  Tensor weights_, gradients_, first_moment_, second_moment_, bf16_weights_;
+  std::deque<Tensor> moments_;
+  std::vector<NamedTensor> state_;
+};
+
+}  // namespace infoflow

@@ -1,0 +1,45 @@
+// The information-flow loss: for each two neighbouring maps, a critic's bound F on the mutual information between
+// their features at one position. Training maximises the sum.
+#pragma once
+
+#include <optional>
+
+#include "engine/layers.h"
+
+namespace infoflow {
+
+struct Objective {
+  std::string_view name;
+  std::optional<Bound> bound;  // none for InfoNCE, which scores all pairs
+  std::string_view unit;       // and range, since only some are in nats
+
+  static std::span<const Objective> all();
+  static const Objective& named(std::string_view name);
+};
+
+struct FlowOptions {
+  std::string objective = "jsd";
+  int samples = 16;                        // positions in each image
+  std::vector<int> critic = {256, 128, 64};  // hidden widths
+  double reach = 0;                        // if not zero, a marginal position lies within this share of the map's side
+  bool marginals_from_other_images = false;
+};
+
+// One flow, from a finer map to a coarser one.
+class Flow : public Module {
+ public:
+  Flow(Initializer& initializer, int fine_channels, int coarse_channels, FlowOptions options);
+
+  // F, from positions that `draw` chooses.
+  Tensor operator()(const Tensor& fine, const Tensor& coarse, const Draw& draw) const;
+  Positions positions(const Tensor& fine, const Draw& draw) const;
+  // The critic's score of the joint pair at every position, as [images, height, width].
+  Tensor score_map(const Tensor& fine, const Tensor& coarse) const;
+
+ private:
+  FlowOptions options_;
+  Objective objective_;
+  Mlp critic_;
+};
+
+}  // namespace infoflow

@@ -1,0 +1,48 @@
+// A model, its method and their optimisers: all that a training step changes.
+#pragma once
+
+#include "engine/program.h"
+#include "ifm/method.h"
+
+namespace infoflow {
+
+class Learner {
+ public:
+  // The steps whose terms the history holds.
+  static constexpr int kHistoryRows = 50;
+
+  Learner(const Settings& settings, const Dataset& data, const Target& target);
+
+  Model& model() const { return *model_; }
+  const Method& method() const { return *method_; }
+  const StepCounter& counter() const { return counter_; }
+
+  // Composes a batch, runs forward and backward, and updates the weights. Recorded at the first call.
+  Program& step();
+  // Known once the step is recorded.
+  const std::vector<TermInfo>& terms() const { return terms_; }
+  // [kHistoryRows, terms]. Step s is in row s % kHistoryRows.
+  const Tensor& history() const { return history_; }
+
+  // Everything that a resume needs but the step's number.
+  std::vector<NamedTensor> state();
+
+ private:
+  void record();
+
+  Settings settings_;
+  const Dataset& data_;
+  Target target_;
+  StepCounter counter_;
+  std::unique_ptr<Model> model_;
+  std::unique_ptr<Optimizer> optimizer_;
+  std::unique_ptr<Method> method_;
+  std::vector<TermInfo> terms_;
+  Tensor history_;
+  std::unique_ptr<Program> step_;
+};
+
+// Sets the thread count, and chooses the device and precision.
+Target prepare_machine(const Settings& settings);
+
+}  // namespace infoflow

@@ -1,0 +1,55 @@
+#include "ifm/method.h"
+
+#include <algorithm>
+
+#include "engine/scope.h"
+#include "ifm/methods/methods.h"
+
+namespace infoflow {
+namespace {
+
+const std::array kMethods{&kIfm, &kErm};
+
+const MethodEntry& entry_named(const std::string& name) {
+  const auto* found = std::ranges::find(kMethods, name, &MethodEntry::name);
+  require<UsageError>(found != kMethods.end(), "there is no method '{}'", name);
+  return **found;
+}
+
+}  // namespace
+
+Predictions Method::predict(const Model& model, const Tensor& images) const {
+  const Tensor logits = model.forward(images, {}).logits;
+  return {logits, logits};
+}
+
+void Method::update(const StepCounter& counter) {
+  if (optimizer_) optimizer_->step(counter);
+}
+
+std::vector<NamedTensor> Method::state() const {
+  std::vector<NamedTensor> all = tensors();
+  if (optimizer_) all.insert(all.end(), optimizer_->state().begin(), optimizer_->state().end());
+  return all;
+}
+
+std::vector<std::string> method_names() {
+  std::vector<std::string> names(kMethods.size());
+  std::ranges::transform(kMethods, names.begin(), &MethodEntry::name);
+  return names;
+}
+
+Settings method_defaults(const std::string& name) {
+  Settings settings{.method = name};
+  entry_named(name).set_defaults(settings);
+  return settings;
+}
+
+std::unique_ptr<Method> make_method(const MethodContext& context) { return entry_named(context.settings.method).make(context); }
+
+Term classification_term(const Tensor& logits, const Tensor& labels, const std::string& name) {
+  const Scope scope(name);
+  return {{name, "cross-entropy, in nats"}, {cross_entropy(logits, labels), Tensor::scalar(1.0F, logits.device())}};
+}
+
+}  // namespace infoflow

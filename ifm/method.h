@@ -1,0 +1,61 @@
+// A way to train a model: the terms of its loss, and whatever it learns beside the model.
+#pragma once
+
+#include "engine/optimizer.h"
+#include "ifm/data/dataset.h"
+#include "ifm/settings.h"
+#include "models/model.h"
+
+namespace infoflow {
+
+struct TermInfo {
+  std::string name, unit;
+};
+
+struct Term {
+  TermInfo info;
+  LossTerm loss;
+};
+
+// The logits that are scored against each attribute.
+struct Predictions {
+  Tensor digit, texture;
+};
+
+// One value for each position of each image, as [images, height, width].
+struct NamedMap {
+  std::string name;
+  Tensor values;
+};
+
+class Method : public Module {
+ public:
+  virtual std::vector<Term> terms(const Model& model, const Batch& batch, const StepCounter& counter) = 0;
+  virtual Predictions predict(const Model& model, const Tensor& images) const;
+  // For the report.
+  virtual std::vector<NamedMap> maps(const Model& /*model*/, const Tensor& /*images*/) const { return {}; }
+
+  // Applies the gradients of the method's own parameters.
+  virtual void update(const StepCounter& counter);
+  // Those parameters, and their optimiser's moments.
+  std::vector<NamedTensor> state() const;
+
+ protected:
+  std::unique_ptr<Optimizer> optimizer_;
+};
+
+struct MethodContext {
+  const Settings& settings;
+  const Model& model;
+  Initializer& initializer;
+  DType dtype;
+};
+
+std::vector<std::string> method_names();
+Settings method_defaults(const std::string& name);
+std::unique_ptr<Method> make_method(const MethodContext& context);
+
+// The classifier's cross-entropy, with a weight of 1.
+Term classification_term(const Tensor& logits, const Tensor& labels, const std::string& name = "loss");
+
+}  // namespace infoflow

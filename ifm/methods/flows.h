@@ -1,0 +1,31 @@
+// The flows that a run's settings ask for between a model's taps, as terms of a loss.
+#pragma once
+
+#include "ifm/information_flow.h"
+#include "ifm/method.h"
+
+namespace infoflow {
+
+class Flows : public Module {
+ public:
+  explicit Flows(const MethodContext& context);
+
+  // Each F, with its negative weight.
+  std::vector<Term> terms(const std::vector<Tensor>& taps, const StepCounter& counter) const;
+  std::vector<NamedMap> score_maps(const std::vector<Tensor>& taps) const;
+  std::unique_ptr<Optimizer> make_optimizer(DType dtype) const;
+
+ private:
+  struct Link {
+    TermInfo info;
+    int fine, coarse;  // taps
+    RandomStream random;
+    Schedule weight;
+    std::unique_ptr<Flow> flow;
+  };
+
+  std::vector<Link> links_;
+  float learning_rate_;
+};
+
+}  // namespace infoflow

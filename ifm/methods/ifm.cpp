@@ -1,0 +1,38 @@
+// Information flow maximisation (Shen, Li and Liu, 2019): loss = cross-entropy - weight * the sum of the flows' F.
+#include "ifm/methods/flows.h"
+#include "ifm/methods/methods.h"
+
+namespace infoflow {
+namespace {
+
+class Ifm final : public Method {
+ public:
+  explicit Ifm(const MethodContext& context) : flows_(context) {
+    add_child("flows", flows_);
+    optimizer_ = flows_.make_optimizer(context.dtype);
+  }
+
+  std::vector<Term> terms(const Model& model, const Batch& batch, const StepCounter& counter) override {
+    const ModelOutput output = model.forward(batch.images, {.training = true});
+    std::vector<Term> all = flows_.terms(output.taps, counter);
+    all.insert(all.begin(), classification_term(output.logits, batch.labels));
+    return all;
+  }
+
+  std::vector<NamedMap> maps(const Model& model, const Tensor& images) const override { return flows_.score_maps(model.forward(images, {}).taps); }
+
+ private:
+  Flows flows_;
+};
+
+void set_defaults(Settings& settings) {
+  settings.objective = "dv";
+  settings.ifm_weight = 50;
+  settings.weight_decay = 5e-3;
+}
+
+}  // namespace
+
+const MethodEntry kIfm{"ifm", set_defaults, construct<Ifm>};
+
+}  // namespace infoflow

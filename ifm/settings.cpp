@@ -1,0 +1,94 @@
+#include "ifm/settings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <sstream>
+
+#include "ifm/method.h"
+
+namespace infoflow {
+namespace {
+
+void parse(const SettingInfo& info, const std::string& text, std::string& value) {
+  require<UsageError>(info.choices.empty() || std::ranges::count(info.choices, text) > 0, "--{} must be one of {}, not '{}'", info.name,
+                      fmt::join(info.choices, ", "), text);
+  value = text;
+}
+
+void parse(const SettingInfo& info, const std::string& text, bool& value) {
+  require<UsageError>(text == "true" || text == "false", "--{} must be true or false, not '{}'", info.name, text);
+  value = text == "true";
+}
+
+template <class Number>
+void parse(const SettingInfo& info, const std::string& text, Number& value) {
+  const char* end = text.data() + text.size();
+  const std::from_chars_result result = std::from_chars(text.data(), end, value);
+  require<UsageError>(result.ec == std::errc() && result.ptr == end && value >= info.least && value <= info.most,
+                      "--{} must be a {} from {} to {}, not '{}'", info.name, std::is_integral_v<Number> ? "whole number" : "number",
+                      info.least, info.most, text);
+}
+
+template <class Item>
+void parse(const SettingInfo& info, const std::string& text, std::vector<Item>& values) {
+  values.clear();
+  std::istringstream items(text);
+  for (std::string item; std::getline(items >> std::ws, item, ',');) parse(info, item, values.emplace_back());
+}
+
+void apply_overrides(const Overrides& overrides, Settings& settings) {
+  for (const auto& entry : overrides) {
+    const auto info = std::ranges::find(setting_table(), entry.first, &SettingInfo::name);
+    require<UsageError>(info != setting_table().end(), "there is no setting '{}'", entry.first);
+    std::visit([&](auto member) { parse(*info, entry.second, settings.*member); }, info->member);
+  }
+}
+
+template <class Value>
+std::string to_text(const Value& value) {
+  return fmt::format("{}", value);
+}
+
+template <class Item>
+std::string to_text(const std::vector<Item>& values) {
+  return fmt::format("{}", fmt::join(values, ","));
+}
+
+}  // namespace
+
+std::string SettingInfo::text(const Settings& settings) const {
+  return std::visit([&](auto field) { return to_text(settings.*field); }, member);
+}
+
+Settings resolve_settings(const Overrides& overrides) {
+  Settings chosen;
+  apply_overrides(overrides, chosen);
+  Settings settings = method_defaults(chosen.method);
+  apply_overrides(overrides, settings);
+  require<UsageError>(settings.mnist.empty() == settings.textures.empty(), "--mnist and --textures go together: give both, or neither for the embedded set");
+  require<UsageError>(settings.epochs == 0 || !overrides.contains("steps"), "give --steps or --epochs, not both");
+  require<UsageError>(!settings.critic.empty(), "--critic needs at least one width");
+  return settings;
+}
+
+Overrides merged(Overrides earlier, const Overrides& later) {
+  if (later.contains("steps")) earlier.erase("epochs");
+  if (later.contains("epochs")) earlier.erase("steps");
+  for (const auto& [name, value] : later) earlier[name] = value;
+  return earlier;
+}
+
+std::string first_difference(const Settings& stored, const Settings& requested) {
+  for (const SettingInfo& info : setting_table()) {
+    // Data may move. Its content is compared by fingerprint.
+    if (info.group == kMachineGroup || info.name == "mnist" || info.name == "textures") continue;
+    if (info.text(stored) != info.text(requested)) {
+      return fmt::format("--{} was '{}' and is now '{}'", info.name, info.text(stored), info.text(requested));
+    }
+  }
+  return {};
+}
+
+}  // namespace infoflow

@@ -1,0 +1,53 @@
+// The training loop, with its validation, checkpoints and final test.
+#pragma once
+
+#include "ifm/run_folder.h"
+
+namespace infoflow {
+
+struct Progress {
+  int step = 0, steps = 0;
+  std::vector<double> terms;  // recent means
+};
+
+class TrainingObserver {
+ public:
+  virtual ~TrainingObserver() = default;
+
+  virtual void started(const Settings& /*settings*/, const Dataset& /*data*/, const Target& /*target*/, const std::vector<TermInfo>& /*terms*/, int /*step*/) {}
+  virtual void advanced(const Progress& /*progress*/) {}
+  virtual void validated(int /*step*/, const Scores& /*scores*/) {}
+  // Runs one step. An override may time it.
+  virtual void run_step(Program& step) { step.run(); }
+  // The learner holds the last weights.
+  virtual void finished(const Learner& /*learner*/, const Dataset& /*data*/) {}
+  // If true, the run saves a checkpoint and ends with an error.
+  virtual bool wants_to_stop() const { return false; }
+};
+
+// The loss or the weights stopped being finite.
+class Diverged : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// With `resume`, continues the run in `folder` from its checkpoint, or from the start if it has none. The run's own
+// settings then stand in for those that `overrides` leaves out.
+RunResult train(const Overrides& overrides, const Path& folder, bool resume, TrainingObserver& observer, DataCache& cache);
+
+// A stored run, rebuilt on this machine with the weights of its checkpoint.
+struct OpenRun {
+  Settings settings;
+  Target target;
+  Dataset data;
+  Checkpoint checkpoint;
+  Learner learner;
+
+  // `overrides` may name other data, or another device.
+  OpenRun(const Path& folder, const Overrides& overrides, DataCache& cache);
+};
+
+// Tests the weights files of a run.
+RunResult evaluate_run(const Path& folder, const OpenRun& run);
+
+}  // namespace infoflow

@@ -1,0 +1,15 @@
+// Convolutions and matrix products through oneDNN. Primitives are cached by shape.
+#pragma once
+
+#include "kernels/convolution.h"
+#include "kernels/gemm.h"
+
+namespace infoflow::kernels::cpu::onednn {
+
+// For ConvForward (without its moments), ConvBackwardData, ConvBackwardWeight and Gemm.
+template <class Call>
+int workspace_floats(const Call& call);
+template <class Call>
+void run(const Call& call);
+
+}  // namespace infoflow::kernels::cpu::onednn

@@ -1,0 +1,44 @@
+#include <cublas_v2.h>
+#include <fmt/core.h>
+
+#include <stdexcept>
+
+#include "kernels/cuda/context.h"
+#include "kernels/cuda/libraries.h"
+
+namespace infoflow::kernels::cuda {
+namespace {
+
+void check(cublasStatus_t status, const char* action) {
+  if (status != CUBLAS_STATUS_SUCCESS) throw std::runtime_error(fmt::format("cuBLAS failed {}: {}", action, cublasGetStatusString(status)));
+}
+
+// Lives as long as the process, like cuDNN's.
+cublasHandle_t handle() {
+  static cublasContext* const instance = [] {
+    cublasHandle_t created = nullptr;
+    check(cublasCreate(&created), "starting");
+    check(cublasSetStream(created, stream()), "choosing a stream");
+    check(cublasSetMathMode(created, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "choosing the arithmetic");
+    return created;
+  }();
+  return instance;
+}
+
+cudaDataType_t type_of(const View& view) { return view.dtype == DType::bf16 ? CUDA_R_16BF : CUDA_R_32F; }
+cublasOperation_t operation(bool transposed) { return transposed ? CUBLAS_OP_T : CUBLAS_OP_N; }
+
+}  // namespace
+
+void cublas_multiply(const CublasCall& call) {
+  // Each product has its own workspace, since a graph may run several at once.
+  check(cublasSetWorkspace(handle(), call.workspace.data, call.workspace.bytes()), "taking its workspace");
+  const float one = 1.0F;
+  const bool tf32 = call.tf32 && call.a.dtype == DType::f32;
+  check(cublasGemmEx(handle(), operation(call.a_transposed), operation(call.b_transposed), call.m, call.n, call.k, &one,
+                     call.a.data, type_of(call.a), call.a_leading, call.b.data, type_of(call.b), call.b_leading, &call.beta,
+                     call.c.data, type_of(call.c), call.m, tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+        "multiplying matrices");
+}
+
+}  // namespace infoflow::kernels::cuda

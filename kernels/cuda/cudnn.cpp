@@ -1,0 +1,96 @@
+#include <map>
+#include <optional>
+
+#include "kernels/cuda/context.h"
+#include "kernels/cuda/cudnn_descriptors.h"
+#include "kernels/cuda/libraries.h"
+
+namespace infoflow::kernels::cuda {
+namespace {
+
+constexpr std::size_t kMostWorkspaceBytes = std::size_t{1} << 30;
+
+// Lives as long as the process: destroying it at exit would race with the runtime's own teardown.
+cudnnHandle_t handle() {
+  static cudnnContext* const instance = [] {
+    cudnnHandle_t created = nullptr;
+    check(cudnnCreate(&created), "starting");
+    check(cudnnSetStream(created, stream()), "choosing a stream");
+    return created;
+  }();
+  return instance;
+}
+
+// Takes the first deterministic algorithm that cuDNN's heuristics rank. A timed search could choose differently in
+// each run, and so change the results' bits.
+class Plan {
+ public:
+  explicit Plan(const CudnnCall& call) : descriptors_(call.shape, call.dtype) {
+    const CudnnDescriptors& d = descriptors_;
+    bool found = false;
+    if (call.pass == ConvPass::forward) {
+      found = choose<cudnnConvolutionFwdAlgoPerf_t>(cudnnGetConvolutionForwardAlgorithm_v7, cudnnGetConvolutionForwardWorkspaceSize, d.x.get(), d.weight.get(), d.y.get());
+    } else if (call.pass == ConvPass::backward_data) {
+      found = choose<cudnnConvolutionBwdDataAlgoPerf_t>(cudnnGetConvolutionBackwardDataAlgorithm_v7, cudnnGetConvolutionBackwardDataWorkspaceSize, d.weight.get(), d.y.get(), d.x.get());
+    } else {
+      found = choose<cudnnConvolutionBwdFilterAlgoPerf_t>(cudnnGetConvolutionBackwardFilterAlgorithm_v7, cudnnGetConvolutionBackwardFilterWorkspaceSize, d.x.get(), d.y.get(), d.weight.get());
+    }
+    if (found) return;
+    const ConvShape& shape = call.shape;
+    throw std::runtime_error(fmt::format(
+        "cuDNN has no deterministic algorithm for a {}x{} convolution of {} images of {}x{}x{}: try a smaller batch, another precision or the CPU",
+        shape.window.height, shape.window.width, shape.in.images, shape.in.height, shape.in.width, shape.in.channels));
+  }
+
+  std::size_t workspace_bytes() const { return workspace_bytes_; }
+
+  cudnnStatus_t run(const CudnnCall& call) const {
+    const CudnnDescriptors& d = descriptors_;
+    const float one = 1.0F;
+    const float keep = call.accumulate ? 1.0F : 0.0F;
+    if (call.pass == ConvPass::forward) {
+      return cudnnConvolutionForward(handle(), &one, d.x.get(), call.x, d.weight.get(), call.weight, d.convolution.get(),
+                                     static_cast<cudnnConvolutionFwdAlgo_t>(algorithm_), call.workspace, workspace_bytes_, &keep, d.y.get(), call.y);
+    }
+    if (call.pass == ConvPass::backward_data) {
+      return cudnnConvolutionBackwardData(handle(), &one, d.weight.get(), call.weight, d.y.get(), call.y, d.convolution.get(),
+                                          static_cast<cudnnConvolutionBwdDataAlgo_t>(algorithm_), call.workspace, workspace_bytes_, &keep, d.x.get(), call.x);
+    }
+    return cudnnConvolutionBackwardFilter(handle(), &one, d.x.get(), call.x, d.y.get(), call.y, d.convolution.get(),
+                                          static_cast<cudnnConvolutionBwdFilterAlgo_t>(algorithm_), call.workspace, workspace_bytes_, &keep, d.weight.get(), call.weight);
+  }
+
+ private:
+  template <class Candidate>
+  bool choose(auto rank, auto measure_workspace, auto first, auto second, auto result) {
+    cudnnConvolutionDescriptor_t convolution = descriptors_.convolution.get();
+    std::array<Candidate, 16> candidates{};
+    int count = 0;
+    check(rank(handle(), first, second, convolution, result, static_cast<int>(candidates.size()), &count, candidates.data()), "ranking its algorithms");
+    for (int index = 0; index < count; ++index) {
+      const Candidate& candidate = candidates[index];
+      if (candidate.status != CUDNN_STATUS_SUCCESS || candidate.determinism != CUDNN_DETERMINISTIC) continue;
+      if (measure_workspace(handle(), first, second, convolution, result, candidate.algo, &workspace_bytes_) != CUDNN_STATUS_SUCCESS) continue;
+      algorithm_ = candidate.algo;
+      if (workspace_bytes_ <= kMostWorkspaceBytes) return true;
+    }
+    return false;
+  }
+
+  CudnnDescriptors descriptors_;
+  int algorithm_ = 0;
+  std::size_t workspace_bytes_ = 0;
+};
+
+const Plan& plan_for(const CudnnCall& call) {
+  static std::map<std::pair<ConvPass, decltype(call.shape.key(call.dtype))>, Plan> plans;
+  return plans.try_emplace({call.pass, call.shape.key(call.dtype)}, call).first->second;
+}
+
+}  // namespace
+
+int cudnn_workspace_floats(const CudnnCall& call) { return ceil_div(static_cast<int>(plan_for(call).workspace_bytes()), sizeof(float)); }
+
+void cudnn_convolve(const CudnnCall& call) { check(plan_for(call).run(call), "running a convolution"); }
+
+}  // namespace infoflow::kernels::cuda

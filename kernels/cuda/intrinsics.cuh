@@ -1,0 +1,80 @@
+// All that the kernels use of the GPU beyond plain C++. tests/simt has a host twin of this file.
+#pragma once
+
+#include <array>
+
+#include "kernels/cuda/context.h"
+#include "kernels/view.h"
+
+namespace infoflow::kernels::cuda {
+
+template <class T>
+__device__ __forceinline__ T* shared_memory() {
+  extern __shared__ __align__(128) unsigned char bytes[];
+  return reinterpret_cast<T*>(bytes);
+}
+
+// Every kernel calls this before it touches global memory: in a graph, it may start before its inputs are complete.
+__device__ __forceinline__ void await_inputs() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+__device__ __forceinline__ float shuffle_xor(float value, int lanes) { return __shfl_xor_sync(~0U, value, lanes); }
+
+__device__ __forceinline__ std::uint32_t pack_bf16(float low, float high) {
+  std::uint32_t pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+
+// Four 8x8 matrices. Lane L gives the shared address of row L % 8 of matrix L / 8.
+template <bool kTransposed = false>
+__device__ __forceinline__ std::array<std::uint32_t, 4> load_matrices(const void* row) {
+  std::array<std::uint32_t, 4> r;
+  const auto address = static_cast<std::uint32_t>(__cvta_generic_to_shared(row));
+  if constexpr (kTransposed) {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3])
+                 : "r"(address)
+                 : "memory");
+  } else {
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3])
+                 : "r"(address)
+                 : "memory");
+  }
+  return r;
+}
+
+// c[16, 8] += a[16, 16] b[16, 8]
+__device__ __forceinline__ void mma_bf16(std::array<float, 4>& c, const std::array<std::uint32_t, 4>& a,
+                                         std::uint32_t b0, std::uint32_t b1) {
+  asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, "
+      "{%0, %1, %2, %3};"
+      : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}
+
+// Starts a 16-byte copy from global to shared memory.
+__device__ __forceinline__ void copy_async(void* to, const void* from) {
+  const auto address = static_cast<std::uint32_t>(__cvta_generic_to_shared(to));
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(from) : "memory");
+}
+__device__ __forceinline__ void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+// Waits for this thread's committed copies, except the newest kPending groups.
+template <int kPending = 0>
+__device__ __forceinline__ void wait_for_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(kPending) : "memory");
+}
+
+template <class... Parameters>
+void launch(void (*kernel)(Parameters...), dim3 grid, int threads, int shared_bytes,
+            std::type_identity_t<Parameters>... arguments) {
+  std::array<void*, sizeof...(Parameters)> pointers{&arguments...};
+  launch_kernel(reinterpret_cast<const void*>(kernel), grid, threads, shared_bytes, pointers.data());
+}
+
+}  // namespace infoflow::kernels::cuda

@@ -1,0 +1,149 @@
+#include "kernels/cuda/runtime.h"
+
+#include <cudnn_version.h>
+#include <fmt/core.h>
+#include <nvtx3/nvToolsExt.h>
+
+#include <optional>
+#include <stdexcept>
+#include <unordered_set>
+
+#include "kernels/cuda/context.h"
+
+namespace infoflow::kernels::cuda {
+namespace {
+
+constexpr int kOldestCapability = 80;
+constexpr int kDefaultSharedBytes = 48 << 10;
+
+struct Context {
+  GpuInfo info;
+  cudaStream_t stream = nullptr;
+};
+std::optional<Context> opened;
+
+const Context& context() {
+  if (!opened) throw std::logic_error("no GPU has been opened");
+  return *opened;
+}
+
+std::string version_text(int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); }
+
+int count_gpus() {
+  int driver = 0;
+  cudaDriverGetVersion(&driver);
+  if (driver == 0) throw std::runtime_error("no NVIDIA driver is installed");
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaErrorInsufficientDriver) {
+    throw std::runtime_error(fmt::format(
+        "the NVIDIA driver supports CUDA {}, but this build uses CUDA {}: update the driver, or rebuild with an older "
+        "toolkit",
+        version_text(driver), version_text(CUDART_VERSION)));
+  }
+  if (status == cudaErrorNoDevice || status == cudaErrorStubLibrary) throw std::runtime_error("no NVIDIA GPU is visible");
+  check(status, "looking for a GPU");
+  return count;
+}
+
+}  // namespace
+
+void check(cudaError_t status, const char* action) {
+  if (status != cudaSuccess) throw std::runtime_error(fmt::format("CUDA failed {}: {}", action, cudaGetErrorString(status)));
+}
+
+const GpuInfo& open(int index) {
+  if (opened) {
+    if (opened->info.index != index) throw std::runtime_error("a process can use only one GPU");
+    return opened->info;
+  }
+  if (const int count = count_gpus(); index >= count) {
+    throw std::runtime_error(fmt::format("there is no GPU {}: the last is cuda:{}", index, count - 1));
+  }
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, index), "reading the GPU's properties");
+  Context fresh{{properties.name, index, properties.major * 10 + properties.minor, properties.multiProcessorCount,
+                 static_cast<int>(properties.sharedMemPerBlockOptin), properties.totalGlobalMem}};
+  if (fresh.info.capability < kOldestCapability) {
+    throw std::runtime_error(fmt::format("the {} is sm_{}, and the kernels need sm_{} (Ampere) or newer: use a newer "
+                                         "GPU, or the CPU",
+                                         fresh.info.name, fresh.info.capability, kOldestCapability));
+  }
+  check(cudaSetDevice(index), "selecting the GPU");
+  check(cudaStreamCreateWithFlags(&fresh.stream, cudaStreamNonBlocking), "creating a stream");
+  return opened.emplace(fresh).info;
+}
+
+const GpuInfo& gpu() { return context().info; }
+cudaStream_t stream() { return context().stream; }
+
+std::string library_versions() {
+  return fmt::format("CUDA {}, cuDNN {}.{}", version_text(CUDART_VERSION), CUDNN_MAJOR, CUDNN_MINOR);
+}
+
+void* allocate(std::size_t bytes) {
+  void* memory = nullptr;
+  const cudaError_t status = cudaMalloc(&memory, bytes);
+  if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();
+    return nullptr;
+  }
+  check(status, "allocating memory");
+  return memory;
+}
+
+void release(void* memory) noexcept { cudaFree(memory); }
+
+std::size_t free_bytes() {
+  std::size_t available = 0;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&available, &total), "asking for the free memory");
+  return available;
+}
+
+void queue_device_copy(void* to, const void* from, std::size_t bytes) {
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream()), "copying memory");
+}
+
+void copy(void* to, const void* from, std::size_t bytes) {
+  queue_device_copy(to, from, bytes);
+  synchronize();
+}
+
+void synchronize() { check(cudaStreamSynchronize(stream()), "running queued work"); }
+
+void launch_kernel(const void* kernel, dim3 grid, int threads, int shared_bytes, void** arguments) {
+  static std::unordered_set<const void*> may_use_all_shared_memory;
+  if (shared_bytes > kDefaultSharedBytes && may_use_all_shared_memory.insert(kernel).second) {
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, gpu().shared_bytes),
+          "raising a kernel's shared memory");
+  }
+  check(cudaLaunchKernel(kernel, grid, dim3(threads), arguments, shared_bytes, stream()), "launching a kernel");
+  note_own_kernel();
+}
+
+std::vector<double> time_each(const std::vector<std::function<void()>>& work) {
+  std::vector<std::shared_ptr<CUevent_st>> marks;
+  for (std::size_t index = 0; index <= work.size(); ++index) {
+    cudaEvent_t event = nullptr;
+    check(cudaEventCreate(&event), "creating an event");
+    marks.emplace_back(event, cudaEventDestroy);
+  }
+  for (std::size_t index = 0; index <= work.size(); ++index) {
+    check(cudaEventRecord(marks[index].get(), stream()), "recording an event");
+    if (index < work.size()) work[index]();
+  }
+  synchronize();
+  std::vector<double> seconds;
+  for (std::size_t index = 0; index < work.size(); ++index) {
+    float milliseconds = 0;
+    check(cudaEventElapsedTime(&milliseconds, marks[index].get(), marks[index + 1].get()), "reading an event");
+    seconds.push_back(milliseconds * 1e-3);
+  }
+  return seconds;
+}
+
+void push_range(const char* name) { nvtxRangePushA(name); }
+void pop_range() { nvtxRangePop(); }
+
+}  // namespace infoflow::kernels::cuda

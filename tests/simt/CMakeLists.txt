@@ -1,0 +1,11 @@
+# The shipped CUDA sources, compiled as C++ against the twin of their intrinsics header.
+file(GLOB shipped_kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/kernels/cuda/*.cu)
+set_source_files_properties(${shipped_kernels} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS -xc++)
+add_executable(simt_tests emulator.cpp emulator_test.cpp runtime.cpp warp_operations.cpp ${shipped_kernels})
+set(sanitizers -fsanitize=address,alignment,signed-integer-overflow,shift -fno-sanitize-recover=all)
+target_include_directories(simt_tests BEFORE PRIVATE twin)
+target_compile_options(simt_tests PRIVATE -O1 -g1 -fno-strict-aliasing -Wno-unknown-pragmas ${sanitizers})
+target_link_options(simt_tests PRIVATE ${sanitizers})
+target_link_libraries(simt_tests PRIVATE kernel_cases Boost::context)
+set_target_properties(simt_tests PROPERTIES LINKER_LANGUAGE CXX)
+add_test(NAME simt_tests COMMAND simt_tests --gtest_brief=1)

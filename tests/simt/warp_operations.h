@@ -1,0 +1,15 @@
+// The warp-wide instructions, with the lane layouts of the PTX manual.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace simt {
+
+using Registers = std::array<std::uint32_t, 4>;
+
+float shuffle_xor(float value, int lanes);
+Registers load_matrices(const void* row, bool transposed);
+void mma_bf16(std::array<float, 4>& c, const Registers& a, std::uint32_t b0, std::uint32_t b1);
+
+}  // namespace simt
