@@ -14,7 +14,7 @@ class Learner {
   Learner(const Settings& settings, const Dataset& data, const Target& target);
 
   Model& model() const { return *model_; }
-  const Method& method() const { return *method_; }
+  Method& method() const { return *method_; }
   const StepCounter& counter() const { return counter_; }
 
   // Composes a batch, runs forward and backward, and updates the weights. Recorded at the first call.

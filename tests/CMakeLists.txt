@@ -41,9 +41,10 @@ endforeach()
 add_subdirectory(simt)
 
 file(GLOB library_tests CONFIGURE_DEPENDS engine/*.cpp ifm/*.cpp)
-if(library_tests)
 add_executable(library_tests ${library_tests})
 target_compile_options(library_tests PRIVATE -O1)
 target_link_libraries(library_tests PRIVATE infoflow_ifm GTest::gmock_main ZLIB::ZLIB JPEG::JPEG PNG::PNG)
 add_device_tests(library_tests)
-endif()
+
+add_executable(dump_step peer/dump_step.cpp)
+target_link_libraries(dump_step PRIVATE infoflow_ifm)
