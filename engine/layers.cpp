@@ -45,6 +45,7 @@ BatchNorm2d::BatchNorm2d(const Initializer& initializer, int channels)
 
 Tensor BatchNorm2d::after(const Conv2d& conv, const Tensor& x, NormOptions options) const {
   const Tensor y = conv(x, options.training ? &options.known : nullptr);
+  options.reuse_input = true;
   return (*this)(y, options);
 }
 

@@ -70,6 +70,7 @@ struct NormOptions {
   float slope = 1.0F;    // of a LeakyReLU after the norm: 1 is none, and 0 is ReLU
   bool pool = false;     // 2x2 max-pooling after that
   Moments known;         // the batch's moments, if `conv2d` has given them
+  bool reuse_input = false;  // nothing else reads x, so its gradient may take its place in memory
 };
 Tensor batch_norm(const Tensor& x, const Tensor& gamma, const Tensor& beta, const Moments& running, const NormOptions& options = {});
 

@@ -93,7 +93,8 @@ struct NormBackward {
   In x;
   In winners;  // x itself without pooling
   In dy;
-  Sink dx, dgamma, dbeta;
+  Sink dx;  // may be x
+  Sink dgamma, dbeta;
   Out workspace;
 
   void views(auto&& visit) {

@@ -1,5 +1,5 @@
 // The pairwise critic: an MLP with LeakyReLU that scores [x; z] for each x and its two z, the joint and the marginal.
-// A tile of pairs stays on chip, or in cache, through all layers. The concatenated pairs are never stored.
+// A tile of pairs stays on chip, or in cache, through all layers.
 //
 // Four calls, so that only the middle two lie between the features and their gradients:
 // pack the weights, forward, backward to the features, and backward to the weights.
@@ -80,13 +80,13 @@ struct CriticBackward {
 struct CriticBackwardWeights {
   static constexpr const char* name = "critic_backward_weights";
   CriticShape shape;
-  In x, z, activations, deltas;
+  In activations, deltas;
   PerLayer<Sink> dweights, dbiases;
   Out workspace;
 
   void views(auto&& visit) {
     for (int layer = 0; layer < shape.layers; ++layer) visit(dweights[layer], dbiases[layer]);
-    visit(x, z, activations, deltas, workspace);
+    visit(activations, deltas, workspace);
   }
 };
 

@@ -24,6 +24,7 @@ Tensor batch_norm(const Tensor& x, const Tensor& gamma, const Tensor& beta, cons
   launch(x.device(), kernels::NormForward{norm(), x.in(), y.out(), winners.out(), moved.mean.out(), moved.variance.out()});
 
   record_backward(y, {x, gamma, beta}, [=](const Tensor& dy) {
+    if (options.reuse_input && x.requires_gradient()) x.node()->gradient = x.detach();
     launch(x.device(), kernels::NormBackward{norm(), options.training, x.in(), (winners ? winners : x).in(), dy.in(), gradient_sink(x),
                                              gradient_sink(gamma), gradient_sink(beta)});
   });

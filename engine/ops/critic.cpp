@@ -74,7 +74,7 @@ Tensor pair_critic(const Tensor& x, const Tensor& z, const CriticWeights& critic
   record_backward(scores, inputs, [=](const Tensor& dscores) {
     const Tensor deltas = workspace_for(device, kernels::CriticDeltas{shape});
     launch(device, kernels::CriticBackward{shape, packed.in(), x.in(), z.in(), activations.in(), dscores.in(), gradient_sink(x), gradient_sink(z), deltas.out()});
-    kernels::CriticBackwardWeights call{shape, x.in(), z.in(), activations.in(), deltas.in()};
+    kernels::CriticBackwardWeights call{shape, activations.in(), deltas.in()};
     // The kernel writes every layer's gradient, so a frozen one gets a scratch leaf.
     std::vector<Tensor> leaves;
     const auto sink = [&](const Tensor& weight) { return gradient_sink(leaves.emplace_back(weight.requires_gradient() ? weight : with_gradient(weight))); };

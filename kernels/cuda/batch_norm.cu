@@ -65,7 +65,6 @@ INFOFLOW_DEVICE Floats<2> add_partials(const float* partials, int channel, int c
 
 template <class T, int kWidth>
 __global__ void __launch_bounds__(kThreads) moment_sums(const __grid_constant__ ChannelMoments call, int lanes) {
-  await_inputs();
   const int channels = call.mean.count;
   const int rows = call.x.count / channels;
   const Walk<kWidth> walk(lanes);
@@ -86,7 +85,6 @@ __global__ void __launch_bounds__(kThreads) moment_sums(const __grid_constant__ 
 }
 
 __global__ void __launch_bounds__(kThreads) moments_finish(const __grid_constant__ ChannelMoments call, int blocks, bool pivoted) {
-  await_inputs();
   const int channel = global_index() / kWarp;
   if (channel >= call.mean.count) return;
   const float pivot = pivoted ? call.x.load(channel) : 0.0F;
@@ -96,7 +94,6 @@ __global__ void __launch_bounds__(kThreads) moments_finish(const __grid_constant
 
 template <class T, int kWidth, int kSide>
 __global__ void __launch_bounds__(kThreads) norm_forward(const __grid_constant__ NormForward call, int lanes, Windows windows) {
-  await_inputs();
   const MapShape& in = call.norm.in;
   const Walk<kWidth> walk(lanes);
   if (walk.channel >= in.channels) return;
@@ -123,7 +120,6 @@ __global__ void __launch_bounds__(kThreads) norm_forward(const __grid_constant__
 
 template <class T, int kWidth>
 __global__ void __launch_bounds__(kThreads, 2) norm_gradient_sums(const __grid_constant__ NormBackward call, int lanes) {
-  await_inputs();
   const MapShape out = call.norm.out();
   const Walk<kWidth> walk(lanes);
   ChannelSums<kWidth> sums;
@@ -146,7 +142,6 @@ __global__ void __launch_bounds__(kThreads, 2) norm_gradient_sums(const __grid_c
 
 // The workspace holds the two terms of dx, then the partial sums.
 __global__ void __launch_bounds__(kThreads) norm_gradient_finish(const __grid_constant__ NormBackward call, int blocks) {
-  await_inputs();
   const int channels = call.norm.in.channels;
   const int channel = global_index() / kWarp;
   if (channel >= channels) return;
@@ -157,7 +152,6 @@ __global__ void __launch_bounds__(kThreads) norm_gradient_finish(const __grid_co
 // `windows` includes the partial windows of an odd edge, whose pixels only feel the batch's moments.
 template <class T, int kWidth, int kSide>
 __global__ void __launch_bounds__(kThreads) norm_backward(const __grid_constant__ NormBackward call, int lanes, Windows windows) {
-  await_inputs();
   const MapShape& in = call.norm.in;
   const MapShape out = call.norm.out();
   const Walk<kWidth> walk(lanes);

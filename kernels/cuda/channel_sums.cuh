@@ -37,6 +37,19 @@ struct ChannelSums {
   }
 };
 
+// Stores a convolution's results, and adds them to the moments' sums as they were rounded.
+INFOFLOW_DEVICE void store_and_sum(bf16* to, const Floats<8>& values, ChannelSums<8>& sums) {
+  Pack<std::uint32_t, 4> pairs;
+#pragma unroll
+  for (int i = 0; i < 8; ++i) {
+    if (i % 2 == 0) pairs.values[i / 2] = pack_bf16(values[i], values[i + 1]);
+    const float stored = i % 2 == 0 ? low_half(pairs.values[i / 2]) : high_half(pairs.values[i / 2]);
+    sums.first[i] += stored;
+    sums.second[i] += stored * stored;
+  }
+  *reinterpret_cast<Pack<std::uint32_t, 4>*>(to) = pairs;
+}
+
 // Turns the `blocks` partial sums in `call.workspace` into moments. `pivoted` says whether row 0 was subtracted.
 void finish_moments(const ChannelMoments& call, int blocks, bool pivoted);
 

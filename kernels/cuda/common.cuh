@@ -16,7 +16,8 @@ inline constexpr int kWarp = 32;
 inline constexpr int kThreads = 256;
 inline constexpr int kWarps = kThreads / kWarp;
 
-INFOFLOW_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
+// The mask tells the compiler that it is not negative, which makes dividing it a shift.
+INFOFLOW_DEVICE int thread_index() { return static_cast<int>(threadIdx.x & 1023); }
 INFOFLOW_DEVICE int lane_index() { return thread_index() % kWarp; }
 INFOFLOW_DEVICE int warp_index() { return thread_index() / kWarp; }
 INFOFLOW_DEVICE int block_x() { return static_cast<int>(blockIdx.x); }
@@ -125,10 +126,18 @@ INFOFLOW_DEVICE float warp_sum(float value, int stride = 1, int span = kWarp) {
   return value;
 }
 
+// Calls `body.operator()<value>()` for the first of the constants that is at least `least`.
+template <int kFirst, int... kRest, class Body>
+void with_constant(int least, Body&& body) {
+  if constexpr (sizeof...(kRest) > 0) {
+    if (least > kFirst) return with_constant<kRest...>(least, body);
+  }
+  body.template operator()<kFirst>();
+}
+
 // For calls whose header has the whole computation, as items() and compute(item).
 template <class Call>
 __global__ void __launch_bounds__(kThreads) each_item(const __grid_constant__ Call call) {
-  await_inputs();
   if (global_index() < call.items()) call.compute(global_index());
 }
 

@@ -11,7 +11,6 @@ static_assert(kThreads * kPixels == ComposeBatch::kSide * ComposeBatch::kSide);
 
 template <class T>
 __global__ void __launch_bounds__(kThreads) compose_batch(const __grid_constant__ ComposeBatch call) {
-  await_inputs();
   const ComposeBatch::Recipe recipe = call.recipe(block_x());
   const int y = thread_index() * kPixels / ComposeBatch::kSide;
   const int x = thread_index() * kPixels % ComposeBatch::kSide;

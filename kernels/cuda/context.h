@@ -10,7 +10,5 @@ namespace infoflow::kernels::cuda {
 cudaStream_t stream();
 void check(cudaError_t status, const char* action);
 void launch_kernel(const void* kernel, dim3 grid, int threads, int shared_bytes, void** arguments);
-// Tells a capture in progress that the newest node is one of our kernels, which begin with `await_inputs`.
-void note_own_kernel();
 
 }  // namespace infoflow::kernels::cuda

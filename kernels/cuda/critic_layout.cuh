@@ -1,4 +1,7 @@
-// Where the fused critic keeps things. Every width is padded with zeros to a multiple of 16.
+// Where the fused critic keeps things. Widths are padded with zeros to multiples of 32, and rows to whole tiles.
+//
+// A tile of 64 rows is stored chunk by chunk, as [column / 8][row][8], in shared and in global memory alike. Then each
+// 8x8 matrix is 128 contiguous bytes, tiles move as plain runs, and no address depends on a layer's width.
 #pragma once
 
 #include "kernels/critic.h"
@@ -6,34 +9,38 @@
 
 namespace infoflow::kernels::cuda {
 
-struct CriticLayout {
-  static constexpr int kRows = 64;  // of a block's tile
+inline constexpr int kTileRows = 64;
+inline constexpr int kChunkStride = kTileRows * kChunk;
+inline constexpr int kWidthUnit = 32;
 
+struct CriticLayout {
   struct Layer {
     int inputs, outputs;
-    // In `packed`, in fragments of 16 bytes: the weights as each lane feeds them to the tensor cores, the same for
-    // their transpose, and the fp32 bias.
+    // In `packed`, in chunks: the weights as each lane feeds them to the tensor cores, the same for their transpose,
+    // and the fp32 bias.
     int forward_at, backward_at, bias_at;
-    int saved_at;  // in `activations` and in `deltas`: this layer's bf16 [rows, outputs]
+    // In a tile's activations, its inputs and, a bit for each, whether they are positive. In its deltas, the
+    // gradient of its outputs. All in bf16 elements.
+    int inputs_at, gates_at, deltas_at;
   };
 
   PerLayer<Layer> layers{};
   int z_column;  // in the first layer's input; x starts at 0
-  int fragments = 0;
-  std::int64_t saved_elements = 0;
+  int tiles, chunks = 0, tile_activations = 0, tile_deltas = 0;
   std::array<int, 2> buffer_elements{};  // a tile's layers alternate between two shared buffers
 
-  explicit CriticLayout(const CriticShape& shape) : z_column(round_up(shape.x_channels, kChunk)) {
-    int inputs = round_up(z_column + shape.z_channels, kDepth);
-    buffer_elements[0] = kRows * padded_stride(inputs);
+  explicit CriticLayout(const CriticShape& shape) : z_column(round_up(shape.x_channels, kChunk)), tiles(ceil_div(shape.rows(), kTileRows)) {
+    int inputs = round_up(z_column + shape.z_channels, kWidthUnit);
+    buffer_elements[0] = kTileRows * inputs;
     for (int index = 0; index < shape.layers; ++index) {
-      const int outputs = round_up(shape.widths[index], kDepth);
+      const int outputs = round_up(shape.widths[index], kWidthUnit);
       const int weights = inputs * outputs / kChunk;
-      layers[index] = {inputs, outputs, fragments, fragments + weights, fragments + 2 * weights, static_cast<int>(saved_elements)};
-      fragments += 2 * weights + outputs / 4;
-      saved_elements += std::int64_t{shape.rows()} * outputs;
+      layers[index] = {inputs, outputs, chunks, chunks + weights, chunks + 2 * weights, tile_activations, tile_activations + kTileRows * inputs, tile_deltas};
+      chunks += 2 * weights + outputs / 4;
+      tile_activations += kTileRows * inputs + (index > 0 ? kTileRows * inputs / 16 : 0);
+      tile_deltas += kTileRows * outputs;
       int& buffer = buffer_elements[(index + 1) % 2];
-      buffer = std::max(buffer, kRows * padded_stride(outputs));
+      buffer = std::max(buffer, kTileRows * outputs);
       inputs = outputs;
     }
   }

@@ -7,104 +7,100 @@ namespace infoflow::kernels::cuda {
 namespace {
 
 constexpr int kSide = 128;
-constexpr int kWarpsAcross = kSide / 32;
-constexpr int kBlockThreads = kWarpsAcross * kWarpsAcross * kWarp;
-constexpr int kStride = padded_stride(kSide);
-constexpr int kRun = 32;
-constexpr int kStages = 5;
-constexpr int kStageElements = 2 * kRun * kStride;
-static_assert(kRun * kSide / kChunk == kBlockThreads, "each thread stages one chunk of each operand");
+constexpr int kStages = 3;
+constexpr int kOperandElements = kSide * kTileRows;
 
 // A share holds, for each layer, the padded weights [outputs, inputs] and then the bias.
 struct Plan {
   CriticLayout layout;
-  std::array<int, kMaxCriticLayers + 1> first_tile{}, share_at{};
-  int share_floats = 0, rows_per_share = 0;
+  std::array<int, kMaxCriticLayers + 1> first_block{}, share_at{};
+  int share_floats = 0, tiles_per_share = 0;
   dim3 grid;
 
   explicit Plan(const CriticShape& shape) : layout(shape) {
     for (int index = 0; index < shape.layers; ++index) {
       const CriticLayout::Layer& layer = layout.layers[index];
-      first_tile[index + 1] = first_tile[index] + ceil_div(layer.outputs, kSide) * ceil_div(layer.inputs, kSide);
+      first_block[index + 1] = first_block[index] + ceil_div(layer.outputs, kSide) * ceil_div(layer.inputs, kSide);
       share_at[index + 1] = share_at[index] + layer.outputs * (layer.inputs + 1);
     }
     share_floats = share_at[shape.layers];
-    const int tiles = first_tile[shape.layers];
-    const int most_shares = std::max(1, 2 * gpu().multiprocessors / tiles);
-    rows_per_share = std::max(512, round_up(ceil_div(shape.rows(), most_shares), kRun));
-    grid = dim3(tiles, ceil_div(shape.rows(), rows_per_share));
+    const int blocks = first_block[shape.layers];
+    const int most_shares = std::max(1, 2 * gpu().multiprocessors / blocks);
+    tiles_per_share = std::max(8, ceil_div(layout.tiles, most_shares));
+    grid = dim3(blocks, ceil_div(layout.tiles, tiles_per_share));
   }
 };
 
-__global__ void __launch_bounds__(kBlockThreads) critic_weight_shares(const __grid_constant__ CriticBackwardWeights call, const __grid_constant__ Plan plan) {
-  await_inputs();
-  const CriticShape& shape = call.shape;
-  int index = 0;
-  while (block_x() >= plan.first_tile[index + 1]) ++index;
-  const CriticLayout::Layer& layer = plan.layout.layers[index];
-  const int first_output = (block_x() - plan.first_tile[index]) / ceil_div(layer.inputs, kSide) * kSide;
-  const int first_input = (block_x() - plan.first_tile[index]) % ceil_div(layer.inputs, kSide) * kSide;
-  const int begin = block_y() * plan.rows_per_share;
-  const int end = std::min(shape.rows(), begin + plan.rows_per_share);
+// Starts copying up to kSide columns of a tile.
+INFOFLOW_DEVICE void stage_columns(bf16* to, const bf16* from, int columns) {
+#pragma unroll
+  for (int column = 0; column < kSide; column += kWidthUnit) {
+    static_assert(kWidthUnit * kTileRows == kThreads * kChunk);
+    if (column < columns) copy_async(to + column * kTileRows + thread_index() * kChunk, from + column * kTileRows + thread_index() * kChunk);
+  }
+}
 
-  const auto stage_run = [&](int turn) {
-    const int column = thread_index() % (kSide / kChunk) * kChunk;
-    const int line = thread_index() / (kSide / kChunk);
-    const int row = begin + turn * kRun + line;
-    const int input = first_input + column;
-    bf16* to = shared_memory<bf16>() + turn % kStages * kStageElements + line * kStride + column;
-    stage_chunk(to, call.deltas.as<bf16>() + layer.saved_at, end, layer.outputs, row, first_output + column);
-    to += kRun * kStride;
-    if (index > 0) {
-      stage_chunk(to, call.activations.as<bf16>() + plan.layout.layers[index - 1].saved_at, end, layer.inputs, row, input);
-    } else if (input < plan.layout.z_column) {
-      stage_chunk(to, call.x.as<bf16>(), end / 2, shape.x_channels, row / 2, input);
-    } else {
-      stage_chunk(to, call.z.as<bf16>(), end, shape.z_channels, row, input - plan.layout.z_column);
+// A warp has 32 outputs by 64 inputs. Sums for columns that were not staged are never stored.
+__global__ void __launch_bounds__(kThreads, 2) critic_weight_shares(const __grid_constant__ CriticBackwardWeights call, const __grid_constant__ Plan plan) {
+  const CriticLayout& layout = plan.layout;
+  int index = 0;
+  while (block_x() >= plan.first_block[index + 1]) ++index;
+  const CriticLayout::Layer layer = layout.layers[index];
+  const int first_output = (block_x() - plan.first_block[index]) / ceil_div(layer.inputs, kSide) * kSide;
+  const int first_input = (block_x() - plan.first_block[index]) % ceil_div(layer.inputs, kSide) * kSide;
+  const int begin = block_y() * plan.tiles_per_share;
+  const int end = std::min(layout.tiles, begin + plan.tiles_per_share);
+  const bf16* deltas = call.deltas.as<bf16>() + layer.deltas_at + first_output * kTileRows;
+  const bf16* inputs = call.activations.as<bf16>() + layer.inputs_at + first_input * kTileRows;
+  const auto stage_of = [&](int tile) { return shared_memory<bf16>() + static_cast<unsigned>(tile) % kStages * 2 * kOperandElements; };
+  const auto stage_tile = [&](int tile) {
+    if (tile < end) {
+      stage_columns(stage_of(tile), deltas + tile * layout.tile_deltas, layer.outputs - first_output);
+      stage_columns(stage_of(tile) + kOperandElements, inputs + tile * layout.tile_activations, layer.inputs - first_input);
     }
     commit_copies();
   };
 
-  const int output = warp_index() % kWarpsAcross * 32;
-  const int input = warp_index() / kWarpsAcross * 32;
+  const int output = warp_index() % 4 * 32;
+  const int input = warp_index() / 4 * 64;
   const bool active = first_output + output < layer.outputs && first_input + input < layer.inputs;
-  const bool sums_bias = active && first_input + input == 0;
-  const std::uint32_t ones = pack_bf16(1.0F, 1.0F);
-  Tile32 sums;
-  std::array<Floats<4>, 2> bias_sums{};
-  for (int turn = 0; turn < kStages - 1; ++turn) stage_run(turn);
-  for (int turn = 0; begin + turn * kRun < end; ++turn) {
+  // Two matrices with ones in column 0 and in column 1 sum the deltas' upper and lower halves into those columns.
+  const auto ones_in = [](int column) { return lane_index() / 4 == column ? pack_bf16(1.0F, 1.0F) : 0; };
+  std::array<Tile32, 2> sums;
+  Floats<4> bias_sums{};
+#pragma unroll 1
+  for (int tile = begin; tile < begin + kStages - 1; ++tile) stage_tile(tile);
+  for (int tile = begin; tile < end; ++tile) {
     wait_for_copies<kStages - 2>();
     __syncthreads();
-    stage_run(turn + kStages - 1);
+    stage_tile(tile + kStages - 1);
     if (!active) continue;
+    const bf16* left = stage_of(tile) + output * kTileRows + columns_first(kChunk, kChunkStride);
+    const bf16* right = stage_of(tile) + kOperandElements + input * kTileRows + rows_first(kChunk, kChunkStride);
+#pragma unroll 2
+    for (int row = 0; row < kTileRows; row += kDepth) {
+      const std::array a{load_matrices<true>(left + row * kChunk), load_matrices<true>(left + row * kChunk + 16 * kTileRows)};
 #pragma unroll
-    for (int row = 0; row < kRun; row += kDepth) {
-      const bf16* deltas = shared_memory<bf16>() + turn % kStages * kStageElements + row * kStride;
-      const bf16* inputs = deltas + kRun * kStride + input + rows_first(kStride);
-      const std::array<Fragment, 2> a = load_transposed(deltas + output, kStride);
-      sums.add_product(a, load_matrices<true>(inputs), 0);
-      sums.add_product(a, load_matrices<true>(inputs + 16), 1);
-      if (sums_bias) mma_bf16(bias_sums[0], a[0], ones, ones);
-      if (sums_bias) mma_bf16(bias_sums[1], a[1], ones, ones);
+      for (int part = 0; part < 4; ++part) sums[part / 2].add_product(a, load_matrices<true>(right + row * kChunk + part * 16 * kTileRows), part % 2);
+      mma_bf16(bias_sums, a[0], ones_in(0), ones_in(0));
+      mma_bf16(bias_sums, a[1], ones_in(1), ones_in(1));
     }
   }
+  if (!active) return;
 
   float* share = call.workspace.as() + block_y() * plan.share_floats + plan.share_at[index];
-  sums.for_each_pair([&](int row, int column, Floats<2> values) {
-    row += first_output + output;
-    column += first_input + input;
-    if (row < layer.outputs && column < layer.inputs) store(share + row * layer.inputs + column, values);
-  });
-#pragma unroll
-  for (int part = 0; part < 4; ++part) {
-    const int row = first_output + output + part * 8 + lane_index() / 4;
-    if (sums_bias && lane_index() % 4 == 0 && row < layer.outputs) share[layer.outputs * layer.inputs + row] = bias_sums[part / 2][part % 2 * 2];
+  float* corner = share + (first_output + output) * layer.inputs + first_input + input;
+  sums[0].for_each_pair([&](int row, int column, Floats<2> values) { store(corner + row * layer.inputs + column, values); });
+  if (first_input + input + 32 < layer.inputs) {
+    sums[1].for_each_pair([&](int row, int column, Floats<2> values) { store(corner + row * layer.inputs + 32 + column, values); });
   }
+  if (first_input + input != 0 || lane_index() % 4 != 0) return;
+  float* bias = share + layer.outputs * layer.inputs + first_output + output + lane_index() / 4;
+#pragma unroll
+  for (int part = 0; part < 4; ++part) bias[part * 8] = bias_sums[part % 2 * 2 + part / 2];
 }
 
 __global__ void __launch_bounds__(kThreads) critic_weight_sums(const __grid_constant__ CriticBackwardWeights call, const __grid_constant__ Plan plan) {
-  await_inputs();
   const CriticShape& shape = call.shape;
   if (global_index() >= plan.share_floats) return;
   int index = 0;
@@ -134,7 +130,7 @@ int workspace_floats(const CriticBackwardWeights& call) {
 template <>
 void run(const CriticBackwardWeights& call) {
   const Plan plan(call.shape);
-  launch(critic_weight_shares, plan.grid, kBlockThreads, kStages * kStageElements * 2, call, plan);
+  launch(critic_weight_shares, plan.grid, kThreads, kStages * 2 * kOperandElements * 2, call, plan);
   launch(critic_weight_sums, ceil_div(plan.share_floats, kThreads), kThreads, 0, call, plan);
 }
 

@@ -19,7 +19,6 @@ struct WarpLanes {
 };
 
 __global__ void __launch_bounds__(kThreads) cross_entropy_rows(const __grid_constant__ CrossEntropyForward call) {
-  await_inputs();
   const int row = block_x() * kWarps + warp_index();
   if (row >= call.labels.count) return;
   const float loss = call.row_loss(row, WarpLanes{});
@@ -27,7 +26,6 @@ __global__ void __launch_bounds__(kThreads) cross_entropy_rows(const __grid_cons
 }
 
 __global__ void __launch_bounds__(kThreads) cross_entropy_backward(const __grid_constant__ CrossEntropyBackward call) {
-  await_inputs();
   const int row = block_x() * kWarps + warp_index();
   if (row < call.labels.count) call.compute_row(row, WarpLanes{});
 }

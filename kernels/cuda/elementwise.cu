@@ -20,7 +20,6 @@ INFOFLOW_DEVICE Floats<kWidth> load_operand(const In& operand, int offset, int s
 
 template <int kWidth>
 __global__ void __launch_bounds__(kThreads) elementwise(const __grid_constant__ Elementwise call, int packs) {
-  await_inputs();
   if (global_index() >= packs) return;
   const Elementwise::Offsets at = call.locate(global_index() * kWidth);
   Floats<kWidth> a = load_operand<kWidth>(call.a, at.a, call.a_at.strides[0]);

@@ -1,6 +1,10 @@
-// cuBLAS takes all but the narrow products of a classifier's head, where one small launch with the bias is quicker.
+// cuBLAS takes all but two kinds of product: the narrow ones of a classifier's head, where one small launch with the
+// bias is quicker, and a small layer's fp32 weight gradient, whose long sum cuBLAS spreads over too few blocks.
+#include <optional>
+
 #include "kernels/cuda/common.cuh"
 #include "kernels/cuda/libraries.h"
+#include "kernels/cuda/own_convolutions.h"
 #include "kernels/elementwise.h"
 
 namespace infoflow::kernels::cuda {
@@ -12,10 +16,16 @@ bool is_narrow(const Gemm& call) {
   return std::min({call.m, call.n, call.k}) <= 16 && call.k <= 4096 && call.flops() <= 16e6;
 }
 
+// a^T b is the weight gradient of a 1x1 convolution. Empty if our kernel for that does not take it.
+std::optional<ConvBackwardWeight> as_weight_gradient(const Gemm& call) {
+  const ConvBackwardWeight gradient{{{call.k, 1, 1, call.n}, call.m, {}, call.tf32}, call.b, call.a, call.out, call.workspace};
+  const bool taken = call.a_transposed && !call.b_transposed && !call.bias && kFp32BackwardWeight.parts(gradient) > 0;
+  return taken ? std::optional(gradient) : std::nullopt;
+}
+
 // `lanes` threads share an output.
 template <class T>
 __global__ void __launch_bounds__(kThreads) narrow_gemm(const __grid_constant__ Gemm call, int lanes, Divisor columns) {
-  await_inputs();
   const int output = global_index() / lanes;
   const int lane = thread_index() & (lanes - 1);
   const auto [row, column] = columns.split(output);
@@ -35,11 +45,13 @@ __global__ void __launch_bounds__(kThreads) narrow_gemm(const __grid_constant__ 
 
 template <>
 int workspace_floats(const Gemm& call) {
+  if (const auto gradient = as_weight_gradient(call)) return workspace_floats(*gradient);
   return is_narrow(call) ? 0 : kCublasWorkspaceFloats;
 }
 
 template <>
 void run(const Gemm& call) {
+  if (const auto gradient = as_weight_gradient(call)) return run(*gradient);
   if (is_narrow(call)) {
     const int lanes = std::min(kWarp, next_power_of_two(ceil_div(call.k, 16)));
     return launch(call.a.dtype == DType::bf16 ? narrow_gemm<bf16> : narrow_gemm<float>,

@@ -1,10 +1,8 @@
 // With pixels numbered through the whole batch, tap t of pixel p reads pixel p + (t / 3 - 1) width + t % 3 - 1. So a
-// run of pixels needs one longer run, its halo, loaded once for all nine taps. A tap off the map reads a row of zeros.
+// run of pixels needs one longer run, its halo, loaded once for all nine taps. A tap off the map reads zeros.
 #pragma once
 
-#include <cstdlib>
-
-#include "kernels/convolution.h"
+#include "kernels/cuda/own_convolutions.h"
 #include "kernels/cuda/tiles.cuh"
 
 namespace infoflow::kernels::cuda {
@@ -25,15 +23,34 @@ struct Halo {
   INFOFLOW_DEVICE unsigned taps_inside(int pixel) const {
     const auto [line, x] = width.split(pixel);
     const int y = height.split(line).remainder;
-    const unsigned row = (x > 0 ? 1U : 0U) | 2U | (x + 1 < width.value() ? 4U : 0U);
-    return pixel < pixels ? (y > 0 ? row : 0U) | row << 3 | (y + 1 < height.value() ? row << 6 : 0U) : 0U;
+    const unsigned columns = (x > 0 ? 0111U : 0U) | 0222U | (x + 1 < width.value() ? 0444U : 0U);
+    const unsigned lines = (y > 0 ? 0007U : 0U) | 0070U | (y + 1 < height.value() ? 0700U : 0U);
+    return columns & lines & (pixel < pixels ? ~0U : 0U);
   }
 };
 
+// Starts copying `count` rows from `first` on, and kColumns columns from `column` on, of matrix[rows, columns] into
+// to[count][padded_stride(kColumns)]. What lies outside the matrix reads as zero.
+template <int kColumns, int kBlockThreads>
+INFOFLOW_DEVICE void stage_rows(bf16* to, const bf16* matrix, int rows, int columns, int first, int count, int column = 0) {
+  constexpr int kChunks = kColumns / kChunk;
+  constexpr int kRowsAtOnce = kBlockThreads / kChunks;
+  const int own = thread_index() % kChunks * kChunk;
+  const unsigned limit = column + own < columns ? rows : 0;
+  to += thread_index() / kChunks * padded_stride(kColumns) + own;
+  matrix += column + own;
+#pragma unroll 1
+  for (int row = first + thread_index() / kChunks; row < first + count; row += kRowsAtOnce, to += kRowsAtOnce * padded_stride(kColumns)) {
+    const bool present = static_cast<unsigned>(row) < limit;
+    copy_async(to, matrix + (present ? row * columns : -column - own), present);
+  }
+}
+
 // Beyond these sizes the halo outweighs its run, or cuDNN's larger tiles win.
 inline bool suits_halo(const ConvShape& shape, DType dtype) {
-  if (std::getenv("X_CUDNN") && shape.in.channels > 8) return false;
-  return dtype == DType::bf16 && shape.is_same_3x3() && shape.in.width <= 64 && shape.in.channels <= 128 && shape.filters <= 128;
+  const auto [narrower, wider] = std::minmax(shape.in.channels, shape.filters);
+  return dtype == DType::bf16 && shape.is_same_3x3() && shape.in.width <= 64 && narrower % kChunk == 0 && wider % kChunk == 0 && wider <= 128 &&
+         (narrower <= 32 || shape.flops() < 3e9);
 }
 
 }  // namespace infoflow::kernels::cuda

@@ -14,15 +14,11 @@ __device__ __forceinline__ T* shared_memory() {
   return reinterpret_cast<T*>(bytes);
 }
 
-// Every kernel calls this before it touches global memory: in a graph, it may start before its inputs are complete.
-__device__ __forceinline__ void await_inputs() {
-#if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;" ::: "memory");
-  asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
-
 __device__ __forceinline__ float shuffle_xor(float value, int lanes) { return __shfl_xor_sync(~0U, value, lanes); }
+
+// Atomic, and so the same in any order.
+__device__ __forceinline__ void set_bits(std::uint32_t* word, std::uint32_t bits) { atomicOr(word, bits); }
+__device__ __forceinline__ int lowest_bit(std::uint32_t bits) { return __ffs(static_cast<int>(bits)) - 1; }
 
 __device__ __forceinline__ std::uint32_t pack_bf16(float low, float high) {
   std::uint32_t pair;
@@ -49,6 +45,12 @@ __device__ __forceinline__ std::array<std::uint32_t, 4> load_matrices(const void
   return r;
 }
 
+// An 8x8 bf16 matrix, of which lane L holds columns 2 (L % 4) and the next of row L / 4.
+__device__ __forceinline__ std::uint32_t transpose_matrix(std::uint32_t pair) {
+  asm volatile("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(pair));
+  return pair;
+}
+
 // c[16, 8] += a[16, 16] b[16, 8]
 __device__ __forceinline__ void mma_bf16(std::array<float, 4>& c, const std::array<std::uint32_t, 4>& a,
                                          std::uint32_t b0, std::uint32_t b1) {
@@ -58,10 +60,10 @@ __device__ __forceinline__ void mma_bf16(std::array<float, 4>& c, const std::arr
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
-// Starts a 16-byte copy from global to shared memory.
-__device__ __forceinline__ void copy_async(void* to, const void* from) {
+// Starts a 16-byte copy from global to shared memory. If the source is not `present`, it writes zeros and reads nothing.
+__device__ __forceinline__ void copy_async(void* to, const void* from, bool present = true) {
   const auto address = static_cast<std::uint32_t>(__cvta_generic_to_shared(to));
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(from) : "memory");
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from), "r"(present ? 16 : 0) : "memory");
 }
 __device__ __forceinline__ void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 // Waits for this thread's committed copies, except the newest kPending groups.

@@ -27,7 +27,6 @@ INFOFLOW_DEVICE BoundSums block_total(BoundSums sums) {
 
 // A single block finishes by itself. Several leave their sums for `bound_finish`.
 __global__ void __launch_bounds__(kBoundThreads) bound_sums(const __grid_constant__ BoundForward call) {
-  await_inputs();
   BoundSums sums;
   const int end = std::min(call.samples(), (block_x() + 1) * kSamplesPerBlock);
   for (int sample = block_x() * kSamplesPerBlock + thread_index(); sample < end; sample += kBoundThreads) {
@@ -43,7 +42,6 @@ __global__ void __launch_bounds__(kBoundThreads) bound_sums(const __grid_constan
 }
 
 __global__ void __launch_bounds__(kWarp) bound_finish(const __grid_constant__ BoundForward call, int blocks) {
-  await_inputs();
   BoundSums sums;
   for (int block = lane_index(); block < blocks; block += kWarp) sums.add(call.workspace.as<BoundSums>()[block]);
   sums = warp_total(sums);

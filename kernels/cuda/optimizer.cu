@@ -7,7 +7,6 @@ namespace {
 
 template <Rule kRule, int kWidth>
 __global__ void __launch_bounds__(kThreads) optimizer_step(const __grid_constant__ OptimizerStep call) {
-  await_inputs();
   const int offset = global_index() * kWidth;
   if (offset >= call.weights.count) return;
   const Floats<kWidth> gradient = load<kWidth>(call.gradients.as() + offset);

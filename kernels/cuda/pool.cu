@@ -7,7 +7,6 @@ namespace {
 
 template <class Call, class T, int kWidth>
 __global__ void __launch_bounds__(kThreads) pool(const __grid_constant__ Call call, Divisor packs, int items) {
-  await_inputs();
   const auto [pixel, pack] = packs.split(global_index());
   if (global_index() < items) call.template compute<T, kWidth>(pixel, pack * kWidth, kWidth);
 }

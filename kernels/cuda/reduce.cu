@@ -22,7 +22,6 @@ struct SumPlan {
 
 template <class T>
 __global__ void __launch_bounds__(kThreads) sum(const __grid_constant__ Sum call, int columns) {
-  await_inputs();
   const int outputs = call.outer * call.inner;
   const int output = block_x() * columns + thread_index() % columns;
   const int rows = kThreads / columns;

@@ -119,7 +119,6 @@ void launch_kernel(const void* kernel, dim3 grid, int threads, int shared_bytes,
           "raising a kernel's shared memory");
   }
   check(cudaLaunchKernel(kernel, grid, dim3(threads), arguments, shared_bytes, stream()), "launching a kernel");
-  note_own_kernel();
 }
 
 std::vector<double> time_each(const std::vector<std::function<void()>>& work) {

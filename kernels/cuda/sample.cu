@@ -7,7 +7,6 @@ namespace {
 
 template <class T, int kWidth>
 __global__ void __launch_bounds__(kThreads) sample_forward(const __grid_constant__ SampleForward call, Divisor packs, Divisor samples, Divisor width) {
-  await_inputs();
   const auto [sample, pack] = packs.split(global_index());
   if (sample >= call.positions.count) return;
   const Resize& resize = call.resize;
@@ -28,50 +27,53 @@ __global__ void __launch_bounds__(kThreads) sample_forward(const __grid_constant
   store(call.features.as<T>() + global_index() * kWidth, result);
 }
 
-constexpr int kStagedSamples = 64;
+constexpr int kStagedSamples = 32;  // one bit each
 constexpr int kMostLanes = 16;
 
 // The scatter as a gather: a thread owns a pack of one pixel, and adds its image's samples in order. A block is
-// `lanes` packs by kThreads / lanes pixels, and stages the samples' gradients and coordinates in shared memory.
+// `lanes` packs by kThreads / lanes pixels. It stages the samples, and marks for each row and each column the samples
+// that read it, so a thread visits only those that read its pixel.
 template <class T, int kWidth>
-__global__ void __launch_bounds__(kThreads) sample_backward(const __grid_constant__ SampleBackward call, int lanes, Divisor blocks_per_image, Divisor width) {
-  await_inputs();
+__global__ void __launch_bounds__(kThreads) sample_backward(const __grid_constant__ SampleBackward call, Divisor lanes, Divisor blocks_per_image, Divisor map_width, Divisor grid_width, int samples) {
   const MapShape& in = call.resize.in;
-  const int samples = call.positions.count / in.images;
   const auto [image, block] = blocks_per_image.split(block_x());
-  const int lane = thread_index() & (lanes - 1);
-  const int row = thread_index() / lanes;
-  const int channel = (block_y() * lanes + lane) * kWidth;
-  const int pixel = block * (kThreads / lanes) + row;
-  const bool active = channel < in.channels && pixel < in.area();
-  const int y = pixel / in.width;
-  const int x = pixel % in.width;
+  const auto [row, lane] = lanes.split(thread_index());
+  const int rows = lanes.split(kThreads).quotient;
+  const int channel = (block_y() * lanes.value() + lane) * kWidth;
+  const auto [y, x] = map_width.split(block * rows + row);
+  const bool active = channel < in.channels && y < in.height;
   T* result = call.dmap.as<T>() + (active ? in.offset(image, y, x) + channel : 0);
   auto* sources = shared_memory<Pack<float, 2>>();
   auto* gradients = reinterpret_cast<Pack<T, kWidth>*>(sources + kStagedSamples);
+  auto* readers = reinterpret_cast<std::uint32_t*>(gradients + kStagedSamples * lanes.value());
 
   Floats<kWidth> sum = active && call.dmap.accumulate ? load<kWidth>(result) : Floats<kWidth>{};
-  for (int done = 0; done < samples; done += kStagedSamples) {
-    const int first = image * samples + done;
-    const int staged = std::min(int{kStagedSamples}, samples - done);
-    if (done > 0) __syncthreads();
+  for (int first = image * samples; first < (image + 1) * samples; first += kStagedSamples) {
+    const int staged = std::min(int{kStagedSamples}, (image + 1) * samples - first);
     const int position = thread_index() < staged ? call.positions.as<int>()[first + thread_index()] : 0;
-    for (int sample = row; sample < staged && channel < in.channels; sample += kThreads / lanes) {
-      gradients[sample * lanes + lane] =
-          *reinterpret_cast<const Pack<T, kWidth>*>(call.dfeatures.as<T>() + (first + sample) * in.channels + channel);
-    }
-    if (thread_index() < staged) {
-      const auto [grid_y, grid_x] = width.split(position);
-      sources[thread_index()] = {{call.resize.rows.source(grid_y), call.resize.columns.source(grid_x)}};
+    __syncthreads();
+#pragma unroll 1
+    for (int line = thread_index(); line < in.height + in.width; line += kThreads) readers[line] = 0;
+#pragma unroll 1
+    for (int sample = row; sample < staged && channel < in.channels; sample += rows) {
+      gradients[sample * lanes.value() + lane] = *reinterpret_cast<const Pack<T, kWidth>*>(call.dfeatures.as<T>() + (first + sample) * in.channels + channel);
     }
     __syncthreads();
-    if (!active) continue;
-#pragma unroll 4
-    for (int sample = 0; sample < staged; ++sample) {
-      const Pack<float, 2> source = sources[sample];
+    if (thread_index() < staged) {
+      const auto [grid_y, grid_x] = grid_width.split(position);
+      const Taps down = call.resize.rows.taps(grid_y);
+      const Taps across = call.resize.columns.taps(grid_x);
+      sources[thread_index()] = {{call.resize.rows.source(grid_y), call.resize.columns.source(grid_x)}};
+      set_bits(readers + down.low, 1U << thread_index());
+      set_bits(readers + in.height + across.low, 1U << thread_index());
+      if (down.share > 0.0F) set_bits(readers + down.high, 1U << thread_index());
+      if (across.share > 0.0F) set_bits(readers + in.height + across.high, 1U << thread_index());
+    }
+    __syncthreads();
+    for (std::uint32_t left = active ? readers[y] & readers[in.height + x] : 0; left != 0; left &= left - 1) {
+      const Pack<float, 2> source = sources[lowest_bit(left)];
       const float weight = Axis::weight(source.values[0], y) * Axis::weight(source.values[1], x);
-      if (weight == 0.0F) continue;
-      const Floats<kWidth> gradient = load<kWidth>(gradients[sample * lanes + lane].values.data());
+      const Floats<kWidth> gradient = load<kWidth>(gradients[lowest_bit(left) * lanes.value() + lane].values.data());
 #pragma unroll
       for (int i = 0; i < kWidth; ++i) sum[i] += weight * gradient[i];
     }
@@ -107,9 +109,9 @@ void run(const SampleBackward& call) {
     const int packs = in.channels / kWidth;
     const int lanes = std::min(next_power_of_two(packs), kMostLanes);
     const int blocks_per_image = ceil_div(in.area(), kThreads / lanes);
-    const int shared_bytes = kStagedSamples * static_cast<int>(sizeof(Pack<float, 2>) + lanes * sizeof(Pack<T, kWidth>));
+    const int shared_bytes = kStagedSamples * static_cast<int>(sizeof(Pack<float, 2>) + lanes * sizeof(Pack<T, kWidth>)) + 4 * (in.height + in.width);
     launch(sample_backward<T, kWidth>, dim3(in.images * blocks_per_image, ceil_div(packs, lanes)), kThreads,
-           shared_bytes, call, lanes, Divisor(blocks_per_image), Divisor(call.resize.out.width));
+           shared_bytes, call, Divisor(lanes), Divisor(blocks_per_image), Divisor(in.width), Divisor(call.resize.out.width), call.positions.count / in.images);
   });
 }
 

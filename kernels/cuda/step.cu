@@ -8,7 +8,6 @@ namespace {
 static_assert(kMaxStepValues <= kWarp);
 
 __global__ void __launch_bounds__(kWarp) finish_step(const __grid_constant__ FinishStep call) {
-  await_inputs();
   const int step = current_step(call.step);
   if (thread_index() < call.count) call.store(thread_index(), step);
   __syncthreads();

@@ -10,33 +10,18 @@ inline constexpr int kChunk = 8;
 // The depth of one tensor-core product.
 inline constexpr int kDepth = 16;
 
-using Chunk = Pack<bf16, kChunk>;
+using Chunk = Pack<std::uint32_t, kChunk / 2>;
 using Fragment = std::array<std::uint32_t, 4>;
 
 // An odd number of chunks for each row puts the eight rows of a matrix in different banks.
 INFOFLOW_HD constexpr int padded_stride(int columns) { return (ceil_div(columns, kChunk) | 1) * kChunk; }
 
-// Starts bringing columns [column, column + 8) of a row of matrix[rows, columns] to shared memory. What lies outside
-// the matrix reads as zero. Rows that are not aligned are read element by element.
-INFOFLOW_DEVICE void stage_chunk(bf16* to, const bf16* matrix, int rows, int columns, int row, int column) {
-  const bool inside = row >= 0 && row < rows && column < columns;
-  if (inside && columns % kChunk == 0) return copy_async(to, matrix + row * columns + column);
-  Pack<std::uint32_t, kChunk / 2> pairs{};
-  if (inside) {
-#pragma unroll
-    for (int i = 0; i < kChunk; ++i) {
-      const std::uint32_t bits = column + i < columns ? matrix[row * columns + column + i].bits : 0;
-      pairs.values[i / 2] |= bits << (i % 2 * 16);
-    }
-  }
-  *reinterpret_cast<Pack<std::uint32_t, kChunk / 2>*>(to) = pairs;
-}
-
-// A lane's address in a 16x16 tile, for load_matrices. Rows first serves an A operand stored [m][k] and, transposed,
-// a B operand stored [k][n]. Columns first serves a B stored [n][k] and, transposed, an A stored [k][m].
-INFOFLOW_DEVICE int rows_first(int stride) { return lane_index() % 16 * stride + lane_index() / 16 * kChunk; }
-INFOFLOW_DEVICE int columns_first(int stride) {
-  return (lane_index() % 8 + lane_index() / 16 * 8) * stride + lane_index() / 8 % 2 * kChunk;
+// A lane's address in a 16x16 tile, for load_matrices, from the distances between its rows and between its two chunks.
+// Rows first serves an A operand stored [m][k] and, transposed, a B operand stored [k][n].
+// Columns first serves a B operand stored [n][k] and, transposed, an A operand stored [k][m].
+INFOFLOW_DEVICE int rows_first(int row_stride, int chunk_stride = kChunk) { return lane_index() % 16 * row_stride + lane_index() / 16 * chunk_stride; }
+INFOFLOW_DEVICE int columns_first(int row_stride, int chunk_stride = kChunk) {
+  return (lane_index() % 8 + lane_index() / 16 * 8) * row_stride + lane_index() / 8 % 2 * chunk_stride;
 }
 
 // A warp's 16x16 fp32 accumulator.
@@ -76,10 +61,5 @@ struct Tile32 {
     }
   }
 };
-
-// The transpose of 16 rows by 32 columns, as an A operand.
-INFOFLOW_DEVICE std::array<Fragment, 2> load_transposed(const bf16* corner, int stride) {
-  return {load_matrices<true>(corner + columns_first(stride)), load_matrices<true>(corner + columns_first(stride) + 16)};
-}
 
 }  // namespace infoflow::kernels::cuda

@@ -6,22 +6,20 @@
 namespace infoflow::kernels::cuda {
 namespace {
 
-constexpr int kForwardRows = 8;
-constexpr int kBackwardRows = 4;
+constexpr int kStripRows = 8;
 
-// Splits a map into strips of `rows` rows, one pixel wide and one pack deep.
+// Splits a map into strips of kStripRows rows, one pixel wide and one pack deep.
 struct Strips {
   struct Place {
     int image, y, x, channel;
   };
   Divisor packs, width, per_column;
-  int rows, pack_width, count;
+  int pack_width, count;
 
-  Strips(const MapShape& shape, int strip_rows, int channels_per_pack)
+  Strips(const MapShape& shape, int channels_per_pack)
       : packs(shape.channels / channels_per_pack),
         width(shape.width),
-        per_column(ceil_div(shape.height, strip_rows)),
-        rows(strip_rows),
+        per_column(ceil_div(shape.height, kStripRows)),
         pack_width(channels_per_pack),
         count(shape.images * per_column.value() * shape.width * packs.value()) {}
 
@@ -29,13 +27,12 @@ struct Strips {
     const auto [pixel, pack] = packs.split(index);
     const auto [line, x] = width.split(pixel);
     const auto [image, strip] = per_column.split(line);
-    return {image, strip * rows, x, pack * pack_width};
+    return {image, strip * kStripRows, x, pack * pack_width};
   }
 };
 
 template <class T, int kWidth>
 __global__ void __launch_bounds__(kThreads) upsample_forward(const __grid_constant__ UpsampleForward call, Strips strips) {
-  await_inputs();
   if (global_index() >= strips.count) return;
   const Resize& resize = call.resize;
   const Strips::Place at = strips.locate(global_index());
@@ -50,7 +47,7 @@ __global__ void __launch_bounds__(kThreads) upsample_forward(const __grid_consta
   Taps held{-1, -1, 0.0F};
   Floats<kWidth> top{};
   Floats<kWidth> bottom{};
-  for (int y = at.y; y < std::min(at.y + kForwardRows, resize.out.height); ++y) {
+  for (int y = at.y; y < std::min(at.y + kStripRows, resize.out.height); ++y) {
     const Taps rows = resize.rows.taps(y);
     if (rows.low != held.low) {
       top = rows.low == held.high ? bottom : blend_row(rows.low);
@@ -64,47 +61,52 @@ __global__ void __launch_bounds__(kThreads) upsample_forward(const __grid_consta
   }
 }
 
-// A gather: each input sums the outputs that read it.
+// A gather. A thread walks down the output rows that read its strip, and holds the sums of two input rows.
 template <class T, int kWidth>
 __global__ void __launch_bounds__(kThreads) upsample_backward(const __grid_constant__ UpsampleBackward call, Strips strips) {
-  await_inputs();
   if (global_index() >= strips.count) return;
   constexpr int kInFlight = 4;
   const Resize& resize = call.resize;
   const Strips::Place at = strips.locate(global_index());
-  const IndexRange rows = resize.rows.readers(at.y, at.y + kBackwardRows - 1);
+  const int end = std::min(at.y + kStripRows, resize.in.height);
+  const IndexRange rows = resize.rows.readers(at.y, end - 1);
   const IndexRange columns = resize.columns.readers(at.x, at.x);
-  std::array<Floats<kWidth>, kBackwardRows> sums{};
-  for (int first = columns.begin; first < columns.end; first += kInFlight) {
-    Floats<kInFlight> weights;
-    std::array<int, kInFlight> offsets;
+  const auto column_weight = [&](int x) { return x < columns.end ? Axis::weight(resize.columns.source(x), at.x) : 0.0F; };
+  Floats<kInFlight> weights;
+  std::array<const T*, kInFlight> sources;
 #pragma unroll
-    for (int tap = 0; tap < kInFlight; ++tap) {
-      weights[tap] = first + tap < columns.end ? Axis::weight(resize.columns.source(first + tap), at.x) : 0.0F;
-      offsets[tap] = std::min(first + tap, columns.end - 1) * resize.out.channels + at.channel;
+  for (int tap = 0; tap < kInFlight; ++tap) {
+    weights[tap] = column_weight(columns.begin + tap);
+    sources[tap] = call.dy.as<T>() + resize.out.offset(at.image, 0, std::max(0, std::min(columns.begin + tap, columns.end - 1))) + at.channel;
+  }
+  int held = at.y - 1;
+  Floats<kWidth> upper{};
+  Floats<kWidth> lower{};
+  const auto advance_to = [&](int y) {
+    for (; held < y; ++held, upper = lower, lower = {}) {
+      if (held >= at.y) store(call.dx.as<T>() + resize.in.offset(at.image, held, at.x) + at.channel, upper, call.dx.accumulate);
     }
-#pragma unroll 2
-    for (int y = rows.begin; y < rows.end; ++y) {
-      Floats<kWidth> line{};
+  };
+  for (int y = rows.begin; y < rows.end; ++y) {
+    const int line_offset = resize.out.offset(0, y, 0);
+    Floats<kWidth> line{};
+    const auto add = [&](float weight, const T* source) {
+      const Floats<kWidth> dy = load<kWidth>(source + line_offset);
 #pragma unroll
-      for (int tap = 0; tap < kInFlight; ++tap) {
-        const Floats<kWidth> dy = load<kWidth>(call.dy.as<T>() + resize.out.offset(at.image, y, 0) + offsets[tap]);
+      for (int i = 0; i < kWidth; ++i) line[i] += weight * dy[i];
+    };
 #pragma unroll
-        for (int i = 0; i < kWidth; ++i) line[i] += weights[tap] * dy[i];
-      }
+    for (int tap = 0; tap < kInFlight; ++tap) add(weights[tap], sources[tap]);
+    for (int x = columns.begin + kInFlight; x < columns.end; ++x) add(column_weight(x), sources[0] + (x - columns.begin) * resize.out.channels);
+    const Taps taps = resize.rows.taps(y);
+    advance_to(taps.low);
 #pragma unroll
-      for (int row = 0; row < kBackwardRows; ++row) {
-        const float weight = Axis::weight(resize.rows.source(y), at.y + row);
-#pragma unroll
-        for (int i = 0; i < kWidth; ++i) sums[row][i] += weight * line[i];
-      }
+    for (int i = 0; i < kWidth; ++i) {
+      upper[i] += (1.0F - taps.share) * line[i];
+      lower[i] += taps.share * line[i];
     }
   }
-#pragma unroll
-  for (int row = 0; row < kBackwardRows; ++row) {
-    if (at.y + row >= resize.in.height) break;
-    store(call.dx.as<T>() + resize.in.offset(at.image, at.y + row, at.x) + at.channel, sums[row], call.dx.accumulate);
-  }
+  advance_to(end);
 }
 
 }  // namespace
@@ -117,7 +119,7 @@ int workspace_floats(const UpsampleForward& /*call*/) {
 template <>
 void run(const UpsampleForward& call) {
   with_pack(call.x.dtype, call.resize.in.channels, [&]<class T, int kWidth>() {
-    const Strips strips(call.resize.out, kForwardRows, kWidth);
+    const Strips strips(call.resize.out, kWidth);
     launch(upsample_forward<T, kWidth>, ceil_div(strips.count, kThreads), kThreads, 0, call, strips);
   });
 }
@@ -130,7 +132,7 @@ int workspace_floats(const UpsampleBackward& /*call*/) {
 template <>
 void run(const UpsampleBackward& call) {
   with_pack(call.dy.dtype, call.resize.in.channels, [&]<class T, int kWidth>() {
-    const Strips strips(call.resize.in, kBackwardRows, kWidth);
+    const Strips strips(call.resize.in, kWidth);
     launch(upsample_backward<T, kWidth>, ceil_div(strips.count, kThreads), kThreads, 0, call, strips);
   });
 }

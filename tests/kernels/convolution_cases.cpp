@@ -13,6 +13,7 @@ TEST_P(KernelTest, Convolution) {
   std::vector<ConvShape> shapes{
       {{1, 1, 1, 1}, 1, {}},              // one element
       {{2, 32, 32, 3}, 32, kSame},        // a first layer
+      {{3, 5, 7, 2}, 40, kSame},
       {{3, 16, 16, 32}, 64, kSame},       // several runs of pixels
       {{9, 4, 4, 128}, 128, kSame},       // few pixels, long depth
       {{5, 7, 9, 24}, 40, kSame},         // odd map, ragged tiles
@@ -50,7 +51,7 @@ TEST_P(KernelTest, Convolution) {
 }
 
 TEST_P(KernelTest, Gemm) {
-  for (const auto& [m, n, k] : {std::array{1, 1, 1}, {13, 10, 512}, {40, 65, 10}, {33, 24, 17}, {3, 1, 130}}) {
+  for (const auto& [m, n, k] : {std::array{1, 1, 1}, {13, 10, 512}, {40, 65, 10}, {33, 24, 17}, {3, 1, 130}, {32, 35, 300}}) {
     for (int layout = 0; layout < 4; ++layout) {
       SCOPED_TRACE(fmt::format("{}x{}x{}, layout {}", m, n, k, layout));
       const Values a = random(m * k);

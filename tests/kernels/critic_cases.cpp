@@ -45,7 +45,7 @@ TEST_P(KernelTest, FusedCritic) {
     if (backward.dx) expect("dx", backward.dx, expected.dx, kSlack);
     expect("dz", backward.dz, expected.dz, kSlack);
 
-    CriticBackwardWeights weights{shape, forward.x, forward.z, backward.activations, reading(backward.deltas)};
+    CriticBackwardWeights weights{shape, backward.activations, reading(backward.deltas)};
     for (int layer = 0; layer < shape.layers; ++layer) {
       weights.dweights[layer] = sink(pack.weights[layer].count, DType::f32);
       weights.dbiases[layer] = sink(shape.widths[layer], DType::f32);

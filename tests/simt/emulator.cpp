@@ -32,7 +32,6 @@ struct Thread {
   void* operand = nullptr;
   std::vector<Copy> copies;
   int committed_groups = 0;
-  bool awaited_inputs = false;
 };
 
 // A fiber lives on from kernel to kernel, and is never unwound.
@@ -58,7 +57,6 @@ context::fiber thread_main(context::fiber&& scheduler) {
   fibers.scheduler = std::move(scheduler);
   while (true) {
     (*running_kernel)();
-    if (!self().awaited_inputs) fault = "a kernel did not call await_inputs";
     yield(State::finished);
   }
 }
@@ -139,7 +137,6 @@ void run_grid(dim3 grid, int threads_per_block, int shared_bytes, const std::fun
 
 void* shared_memory() { return shared.data(); }
 void barrier() { yield(State::at_barrier); }
-void await_inputs() { self().awaited_inputs = true; }
 
 void warp_operation(Collective collective, void* operand) {
   self().collective = collective;
@@ -147,7 +144,9 @@ void warp_operation(Collective collective, void* operand) {
   yield(State::at_warp_operation);
 }
 
-void copy_async(void* to, const void* from) {
+void copy_async(void* to, const void* from, bool present) {
+  alignas(16) static constexpr std::array<std::byte, 16> kZeros{};
+  if (!present) from = kZeros.data();
   if (reinterpret_cast<std::uintptr_t>(to) % 16 != 0 || reinterpret_cast<std::uintptr_t>(from) % 16 != 0) fault = "a misaligned copy";
   memset(to, 0xff, 16);
   self().copies.push_back({to, from, self().committed_groups});

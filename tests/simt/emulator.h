@@ -34,14 +34,13 @@ void run_grid(dim3 grid, int threads, int shared_bytes, const std::function<void
 
 void* shared_memory();
 void barrier();
-void await_inputs();
 
 // A collective is called once with the operands of all 32 lanes, when all have arrived.
 using Collective = void (*)(const std::array<void*, 32>& operands);
 void warp_operation(Collective collective, void* operand);
 
 // A copy's destination is NaN until the thread has waited for it.
-void copy_async(void* to, const void* from);
+void copy_async(void* to, const void* from, bool present = true);
 void commit_copies();
 void wait_for_copies(int pending);
 

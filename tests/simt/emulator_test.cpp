@@ -8,13 +8,12 @@
 namespace infoflow::kernels::cuda {
 namespace {
 
-enum class Fault : std::uint8_t { none, no_barrier, no_wait, off_by_one, divergent_shuffle, no_await };
+enum class Fault : std::uint8_t { none, no_barrier, no_wait, off_by_one, divergent_shuffle };
 
 constexpr int kCount = 4 * kThreads;
 
 // Reverses the order of the 16-byte packs, through shared memory.
 __global__ void reverse(const float* from, float* to, Fault fault) {
-  if (fault != Fault::no_await) await_inputs();
   auto* staged = shared_memory<float>();
   copy_async(staged + 4 * thread_index(), from + 4 * thread_index());
   commit_copies();
@@ -48,7 +47,6 @@ TEST(EmulatorDeathTest, CatchesAnOffByOne) { EXPECT_DEATH(reverses(Fault::off_by
 
 TEST(Emulator, RefusesWhatAGpuWouldNotRun) {
   EXPECT_THROW(reverses(Fault::divergent_shuffle), std::runtime_error);
-  EXPECT_THROW(reverses(Fault::no_await), std::runtime_error);
   EXPECT_THROW(launch(reverse, 0, kThreads, 0, nullptr, nullptr, Fault::none), std::runtime_error);
   EXPECT_THROW(launch(reverse, dim3(1, 65536), kThreads, 0, nullptr, nullptr, Fault::none), std::runtime_error);
   EXPECT_THROW(launch(reverse, 1, 2048, 0, nullptr, nullptr, Fault::none), std::runtime_error);

@@ -44,6 +44,21 @@ void load_all(const Operands& operands) {
   }
 }
 
+struct Transpose {
+  std::uint32_t pair, result;
+};
+
+void transpose_all(const Operands& operands) {
+  for (int lane = 0; lane < 32; ++lane) {
+    for (int half = 0; half < 2; ++half) {
+      const int row = lane % 4 * 2 + half;
+      const int column = lane / 4;
+      const std::uint32_t source = static_cast<Transpose*>(operands[4 * row + column / 2])->pair;
+      static_cast<Transpose*>(operands[lane])->result |= (source >> (column % 2 * 16) & 0xffffU) << (16 * half);
+    }
+  }
+}
+
 struct Product {
   std::array<float, 4> c;
   Registers a;
@@ -83,6 +98,12 @@ float shuffle_xor(float value, int lanes) {
 Registers load_matrices(const void* row, bool transposed) {
   MatrixLoad operand{*static_cast<const Row*>(row), transposed, {}};
   warp_operation(load_all, &operand);
+  return operand.result;
+}
+
+std::uint32_t transpose_matrix(std::uint32_t pair) {
+  Transpose operand{pair, 0};
+  warp_operation(transpose_all, &operand);
   return operand.result;
 }
 

@@ -10,6 +10,7 @@ using Registers = std::array<std::uint32_t, 4>;
 
 float shuffle_xor(float value, int lanes);
 Registers load_matrices(const void* row, bool transposed);
+std::uint32_t transpose_matrix(std::uint32_t pair);
 void mma_bf16(std::array<float, 4>& c, const Registers& a, std::uint32_t b0, std::uint32_t b1);
 
 }  // namespace simt

@@ -17,16 +17,19 @@
 
 namespace infoflow::kernels::cuda {
 
-using simt::await_inputs;
 using simt::commit_copies;
 using simt::copy_async;
 using simt::mma_bf16;
 using simt::shuffle_xor;
+using simt::transpose_matrix;
 
 template <class T>
 T* shared_memory() {
   return static_cast<T*>(simt::shared_memory());
 }
+
+inline void set_bits(std::uint32_t* word, std::uint32_t bits) { *word |= bits; }
+inline int lowest_bit(std::uint32_t bits) { return __builtin_ctz(bits); }
 
 inline std::uint32_t pack_bf16(float low, float high) { return bf16(low).bits | std::uint32_t{bf16(high).bits} << 16; }
 
