@@ -21,6 +21,24 @@ struct EvalCommand {
   void run() const;
 };
 
+struct ReportCommand {
+  Overrides settings;
+  std::vector<std::string> folders;
+  std::string out;
+
+  void run() const;
+};
+
+struct ReproduceCommand {
+  Overrides settings;
+  std::string out, table = "paper", format = "text";
+  std::vector<std::string> recipes;
+  std::vector<int> texture_sets{0, 1, 2, 3};
+  int seeds = 1;
+
+  void run() const;
+};
+
 struct BenchCommand {
   Overrides settings;
   std::vector<std::string> workloads;

@@ -14,6 +14,8 @@ constexpr const char* kExamples = R"(Examples:
   ifm train --out runs/erm --method erm --mnist data/mnist --textures data/dtd
   ifm train --out runs/erm --resume              continue after an interruption
   ifm eval runs/erm
+  ifm report runs/erm runs/demo --out both.html
+  ifm reproduce --out runs/table --mnist data/mnist --textures data/dtd
   ifm bench --kernels --workload paper)";
 
 // Adds a flag for each setting that `wanted` accepts.
@@ -56,6 +58,30 @@ void add_eval(CLI::App& app) {
   command.callback([=] { eval->run(); });
 }
 
+void add_report(CLI::App& app) {
+  const auto report = std::make_shared<ReportCommand>();
+  CLI::App& command = *app.add_subcommand("report", "Write one HTML page that shows and compares runs");
+  command.add_option("RUN", report->folders, "The runs' folders")->required();
+  command.add_option("--out", report->out, "The page; by default RUN/report.html for one run, and report.html for several")->type_name("FILE");
+  add_settings(command, report->settings, [](const SettingInfo& info) { return info.name == "mnist" || info.name == "textures"; });
+  command.callback([=] { report->run(); });
+}
+
+void add_reproduce(CLI::App& app) {
+  const auto reproduce = std::make_shared<ReproduceCommand>();
+  CLI::App& command = *app.add_subcommand("reproduce", "Train every row of the paper's table, and print ours beside it");
+  command.add_option("--out", reproduce->out, "The folder for the runs and tables. Finished runs in it are kept")->required()->type_name("DIR");
+  command.add_option("--seeds", reproduce->seeds, "Seeds for each texture set")->check(CLI::Range(1, 1000))->capture_default_str();
+  command.add_option("--texture-sets", reproduce->texture_sets, "Their indexes")->delimiter(',')->check(CLI::Range(0, 1'000'000))->capture_default_str();
+  command.add_option("--table", reproduce->table, "Which table")->check(CLI::IsMember({"paper", "ablation"}))->capture_default_str();
+  command.add_option("--recipes", reproduce->recipes, "Train only these, such as erm,ifm")->delimiter(',');
+  command.add_option("--format", reproduce->format, "What to print")->check(CLI::IsMember({"text", "markdown", "json"}))->capture_default_str();
+  add_settings(command, reproduce->settings, [](const SettingInfo& info) {
+    return (info.group == kDataGroup && info.name != "texture-index") || info.group == kMachineGroup || info.name == "steps" || info.name == "batch";
+  });
+  command.callback([=] { reproduce->run(); });
+}
+
 void add_bench(CLI::App& app) {
   const auto bench = std::make_shared<BenchCommand>();
   CLI::App& command = *app.add_subcommand("bench", "Time whole steps and single kernels");
@@ -80,6 +106,8 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", "ifm " INFOFLOW_VERSION);
   add_train(app);
   add_eval(app);
+  add_report(app);
+  add_reproduce(app);
   add_bench(app);
   app.add_subcommand("info", "Show the build, and the device that would be used")->callback(print_info);
   app.require_subcommand(0, 1);

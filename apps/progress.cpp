@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "apps/report/report.h"
 #include "apps/text.h"
 
 namespace infoflow {
@@ -31,7 +32,7 @@ void catch_stop_signals() {
 
 }  // namespace
 
-ProgressDisplay::ProgressDisplay() : on_terminal_(isatty(STDERR_FILENO) != 0) {}
+ProgressDisplay::ProgressDisplay(Path folder) : folder_(std::move(folder)), on_terminal_(isatty(STDERR_FILENO) != 0) {}
 ProgressDisplay::~ProgressDisplay() { clear_bar(); }
 
 void ProgressDisplay::clear_bar() {
@@ -74,6 +75,11 @@ void ProgressDisplay::advanced(const Progress& progress) {
 void ProgressDisplay::validated(int step, const Scores& scores) {
   clear_bar();
   fmt::print(stderr, "step {} validation: digit {}, texture {}\n", step, percent(scores.digit), percent(scores.texture));
+}
+
+void ProgressDisplay::tested(const Settings& settings, const Dataset& data, const Checkpoint& checkpoint, const RunResult& result) {
+  write_file(folder_ / kReportFile, report_html({describe_run(folder_, settings, data, checkpoint, result)}));
+  fmt::print(stderr, "Report: {}\n", printable((folder_ / kReportFile).string()));
 }
 
 bool ProgressDisplay::wants_to_stop() const { return stop_requested != 0; }

@@ -9,7 +9,7 @@ namespace infoflow {
 
 class ProgressDisplay : public TrainingObserver {
  public:
-  ProgressDisplay();
+  explicit ProgressDisplay(Path folder);
   ~ProgressDisplay() override;
   ProgressDisplay(const ProgressDisplay&) = delete;
   ProgressDisplay& operator=(const ProgressDisplay&) = delete;
@@ -17,6 +17,8 @@ class ProgressDisplay : public TrainingObserver {
   void started(const Settings& settings, const Dataset& data, const Target& target, const std::vector<TermInfo>& terms, int step) override;
   void advanced(const Progress& progress) override;
   void validated(int step, const Scores& scores) override;
+  // Writes report.html.
+  void tested(const Settings& settings, const Dataset& data, const Checkpoint& checkpoint, const RunResult& result) override;
   bool wants_to_stop() const override;
 
  private:
@@ -24,6 +26,7 @@ class ProgressDisplay : public TrainingObserver {
 
   void clear_bar();
 
+  Path folder_;
   bool on_terminal_, bar_shown_ = false;
   std::vector<TermInfo> terms_;
   int batch_ = 0, first_step_ = 0;

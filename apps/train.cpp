@@ -1,8 +1,9 @@
-// ifm train and ifm eval.
+// ifm train, ifm eval and ifm report.
 #include <nlohmann/json.hpp>
 
 #include "apps/commands.h"
 #include "apps/progress.h"
+#include "apps/report/report.h"
 #include "apps/text.h"
 
 namespace infoflow {
@@ -10,6 +11,8 @@ namespace {
 
 class Profiler final : public ProgressDisplay {
  public:
+  using ProgressDisplay::ProgressDisplay;
+
   void run_step(Program& step) override {
     const std::vector<double> seconds = step.run_timed();
     // The first step loads kernels and touches memory.
@@ -40,8 +43,8 @@ class Profiler final : public ProgressDisplay {
 
 void TrainCommand::run() const {
   DataCache cache;
-  ProgressDisplay plain;
-  Profiler profiler;
+  ProgressDisplay plain(out);
+  Profiler profiler(out);
   const RunResult result = train(settings, out, resume, profile ? profiler : plain, cache);
   fmt::print("{}{}", result_text(result), profile ? profiler.text() : "");
 }
@@ -52,6 +55,21 @@ void EvalCommand::run() const {
   fmt::print(stderr, "Device: {}\n", opened.target.description());
   const RunResult result = evaluate_run(folder, opened);
   fmt::print("{}", json ? result.to_json().dump() + '\n' : result_text(result));
+}
+
+void ReportCommand::run() const {
+  const Path path = !out.empty() ? Path(out) : folders.size() == 1 ? Path(folders[0]) / kReportFile : Path(kReportFile);
+  require(!std::filesystem::exists(path) || is_report(read_file(path)), "{} exists and is not a report: choose another --out", path.string());
+  DataCache cache;
+  std::vector<RunReport> runs;
+  for (const std::string& folder : folders) {
+    const OpenRun opened(folder, merged({{"device", "cpu"}}, settings), cache);
+    require(opened.data.fingerprint() == opened.checkpoint.data_fingerprint, "the data is not what {} was trained on", folder);
+    const bool finished = std::filesystem::exists(Path(folder) / kResultFile);
+    runs.push_back(describe_run(folder, read_run_settings(folder), opened.data, opened.checkpoint, finished ? RunResult::read(folder) : evaluate_run(folder, opened)));
+  }
+  write_file(path, report_html(runs));
+  fmt::print("{}\n", printable(path.string()));
 }
 
 }  // namespace infoflow

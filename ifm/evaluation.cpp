@@ -17,19 +17,16 @@ Evaluator::Evaluator(const Learner& learner, const Dataset& data, const Split& s
       cursor_(data.device()),
       labels_(Tensor::zeros({count_}, DType::i32, data.device())),
       cues_(Tensor::zeros({count_}, DType::i32, data.device())),
-      digit_guesses_(Tensor::zeros({count_}, DType::i32, data.device())),
-      texture_guesses_(Tensor::zeros({count_}, DType::i32, data.device())),
+      guesses_(Tensor::zeros({count_}, DType::i32, data.device())),
       program_(
           data.device(),
           [&] {
             const NoGradient no_gradient;
             const Scope scope("evaluate");
             const Batch batch = data.fixed_batch(split, batch_, cursor_);
-            const Predictions logits = learner.method().predict(learner.model(), batch.images);
             cursor_.collect(batch.labels, labels_);
             cursor_.collect(batch.cues, cues_);
-            cursor_.collect(argmax(logits.digit), digit_guesses_);
-            cursor_.collect(argmax(logits.texture), texture_guesses_);
+            cursor_.collect(argmax(learner.model().forward(batch.images, {}).logits), guesses_);
             cursor_.advance();
           },
           false) {}
@@ -39,14 +36,13 @@ Scores Evaluator::run() {
   for (int done = 0; done < count_; done += batch_) program_.run();
   const std::vector<int> labels = labels_.to_ints();
   const std::vector<int> cues = cues_.to_ints();
-  const std::vector<int> digit_guesses = digit_guesses_.to_ints();
-  const std::vector<int> texture_guesses = texture_guesses_.to_ints();
+  const std::vector<int> guesses = guesses_.to_ints();
   Scores scores{.grid = std::vector(classes_, std::vector<double>(classes_))};
   std::vector<std::vector<double>> seen = scores.grid;
   for (int image = 0; image < count_; ++image) {
-    const double right = digit_guesses[image] == labels[image] ? 1 : 0;
+    const double right = guesses[image] == labels[image] ? 1 : 0;
     scores.digit += right;
-    scores.texture += texture_guesses[image] == cues[image] ? 1 : 0;
+    scores.texture += guesses[image] == cues[image] ? 1 : 0;
     scores.grid[labels[image]][cues[image]] += right;
     ++seen[labels[image]][cues[image]];
   }

@@ -19,7 +19,7 @@ class Evaluator {
  private:
   int classes_, count_, batch_;
   StepCounter cursor_;
-  Tensor labels_, cues_, digit_guesses_, texture_guesses_;
+  Tensor labels_, cues_, guesses_;
   Program program_;
 };
 

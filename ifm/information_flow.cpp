@@ -41,8 +41,8 @@ Flow::Flow(Initializer& initializer, int fine_channels, int coarse_channels, Flo
     : options_(std::move(options)),
       objective_(Objective::named(options_.objective)),
       critic_(initializer, fine_channels + coarse_channels, options_.critic, 1, kCriticSlope) {
-  require<UsageError>(objective_.bound || (options_.reach == 0 && !options_.marginals_from_other_images),
-                      "infonce contrasts the sampled positions of one image, so --reach and --marginals do not apply to it");
+  require<UsageError>(objective_.bound || !options_.marginals_from_other_images,
+                      "infonce contrasts the sampled positions of one image, so it cannot take --marginals other-image");
   add_child("critic", critic_);
 }
 

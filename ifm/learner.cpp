@@ -19,10 +19,10 @@ OptimizerOptions optimizer_options(const Settings& settings) {
 Learner::Learner(const Settings& settings, const Dataset& data, const Target& target)
     : settings_(settings), data_(data), target_(target), counter_(target.device) {
   Initializer for_model(target.device, random_stream(settings.seed, "model"));
-  model_ = make_model(settings.model, for_model, {Dataset::kSide, data.classes(), settings.width});
+  model_ = make_model(settings.model, for_model, {Dataset::kSide, data.classes(), settings.width, settings.depth, target.dtype});
   optimizer_ = std::make_unique<Optimizer>(model_->parameters(), optimizer_options(settings), target.dtype);
   Initializer for_method(target.device, random_stream(settings.seed, "method"));
-  method_ = make_method({settings_, *model_, for_method, target.dtype});
+  method_ = make_method({settings_, *model_, for_method, target.dtype, data.classes()});
 }
 
 void Learner::record() {
@@ -61,6 +61,11 @@ std::vector<NamedTensor> Learner::state() {
     all.insert(all.end(), part.begin(), part.end());
   }
   return all;
+}
+
+void Learner::import_weights(const TensorMap& state, const std::string& source) const {
+  import_tensors(with_prefix("model.", model_->tensors()), state, source);
+  import_tensors(with_prefix("method.", method_->tensors()), state, source);
 }
 
 Target prepare_machine(const Settings& settings) {

@@ -26,6 +26,8 @@ class Learner {
 
   // Everything that a resume needs but the step's number.
   std::vector<NamedTensor> state();
+  // Takes only the model's and the method's tensors from an exported state.
+  void import_weights(const TensorMap& state, const std::string& source) const;
 
  private:
   void record();

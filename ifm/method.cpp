@@ -8,7 +8,7 @@
 namespace infoflow {
 namespace {
 
-const std::array kMethods{&kIfm, &kErm};
+const std::array kMethods{&kIfm, &kErm, &kIce, &kSd};
 
 const MethodEntry& entry_named(const std::string& name) {
   const auto* found = std::ranges::find(kMethods, name, &MethodEntry::name);
@@ -17,11 +17,6 @@ const MethodEntry& entry_named(const std::string& name) {
 }
 
 }  // namespace
-
-Predictions Method::predict(const Model& model, const Tensor& images) const {
-  const Tensor logits = model.forward(images, {}).logits;
-  return {logits, logits};
-}
 
 void Method::update(const StepCounter& counter) {
   if (optimizer_) optimizer_->step(counter);

@@ -17,11 +17,6 @@ struct Term {
   LossTerm loss;
 };
 
-// The logits that are scored against each attribute.
-struct Predictions {
-  Tensor digit, texture;
-};
-
 // One value for each position of each image, as [images, height, width].
 struct NamedMap {
   std::string name;
@@ -31,7 +26,6 @@ struct NamedMap {
 class Method : public Module {
  public:
   virtual std::vector<Term> terms(const Model& model, const Batch& batch, const StepCounter& counter) = 0;
-  virtual Predictions predict(const Model& model, const Tensor& images) const;
   // For the report.
   virtual std::vector<NamedMap> maps(const Model& /*model*/, const Tensor& /*images*/) const { return {}; }
 
@@ -49,6 +43,7 @@ struct MethodContext {
   const Model& model;
   Initializer& initializer;
   DType dtype;
+  int classes;
 };
 
 std::vector<std::string> method_names();

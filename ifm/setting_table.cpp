@@ -30,7 +30,11 @@ const std::vector<SettingInfo>& setting_table() {
 
       choice("method", kMethod, &S::method, "The training method", method_names()),
       choice("model", kMethod, &S::model, "The network", model_names()),
-      {"width", kMethod, &S::width, "Channels of the model's first block; 0 for its own", 0, 2048},
+      {"width", kMethod, &S::width, "Channels of cnn4's first block, or of fi-revnet's couplings; 0 for the model's own", 0, 2048},
+      {"depth", kMethod, &S::depth, "Couplings in each level of fi-revnet; 0 for its own", 0, 64},
+      {"logit-penalty", kMethod, &S::logit_penalty, "sd: the weight of half the mean squared logit", 0, 1e6},
+      {"nuisance-weight", kMethod, &S::nuisance_weight, "ice: the weight of the nuisance classifier's cross-entropy", 0, 1e6},
+      {"nuisance-steps", kMethod, &S::nuisance_steps, "ice: updates of the nuisance classifier in each step", 1, 100},
 
       choice("objective", kFlows, &S::objective, "The bound F that the critics maximise", objective_names()),
       {"ifm-weight", kFlows, &S::ifm_weight, "The weight of the flows' F in the loss", 0, 1e6},
@@ -39,9 +43,9 @@ const std::vector<SettingInfo>& setting_table() {
       {"taps", kFlows, &S::taps, "The feature maps that flows join, in order; all if none are named"},
       {"samples", kFlows, &S::samples, "Positions sampled in each image for each flow (K)", 1, 4096},
       choice("marginals", kFlows, &S::marginals, "Where a marginal pair's second feature comes from", {"same-image", "other-image"}),
-      {"reach", kFlows, &S::reach, "Farthest marginal position, as a share of the map's side; 0 for anywhere", 0, 1},
+      {"reach", kFlows, &S::reach, "Farthest marginal position, as a share of the map's side; 0 for anywhere. infonce draws none", 0, 1},
       {"critic", kFlows, &S::critic, "Hidden widths of each critic", 1, 8192},
-      {"critic-rate", kFlows, &S::critic_rate, "Adam's learning rate for the critics", 0, 1e3},
+      {"critic-rate", kFlows, &S::critic_rate, "The learning rate of the critics, and of ice's nuisance classifier", 0, 1e3},
 
       {"steps", kTraining, &S::steps, "Training steps", 1, 1e9},
       {"epochs", kTraining, &S::epochs, "Passes over the training set, in place of --steps", 0, 1e6},

@@ -34,7 +34,7 @@ Settings fully_resolved(Settings settings, const Target& target, const Dataset& 
   return settings;
 }
 
-// Weights from the same step are the same, and are tested once.
+// Leaves the model with whichever weights it tested last. Files that hold the same ones are tested once.
 RunResult test_weights(const Path& folder, const Learner& learner, const Dataset& data, const Target& target, const Checkpoint& checkpoint) {
   const Scope scope("test");
   RunResult result{checkpoint.step, checkpoint.seconds, data.description(), fmt::format("{} in {}", target.device.description(), target.precision()), data.is_synthetic(), {{kLastWeights, checkpoint.step}}};
@@ -46,7 +46,6 @@ RunResult test_weights(const Path& folder, const Learner& learner, const Dataset
     const auto same = std::ranges::find(tested, values, &std::pair<TensorMap, Accuracy>::first);
     weights.test = same != tested.end() ? same->second : tested.emplace_back(std::move(values), measure_accuracy(learner, data, Part::test)).second;
   }
-  load_weights(learner.model(), folder, kLastWeights);
   return result;
 }
 
@@ -66,6 +65,8 @@ class Training {
     earlier_seconds_ = checkpoint_.seconds;
   }
 
+  bool is_finished() const { return step_ == settings_.steps && std::filesystem::exists(folder_ / kResultFile); }
+
   RunResult run() {
     MetricsLog log(folder_ / kMetricsFile, learner_.terms(), checkpoint_.metrics_bytes);
     observer_.started(settings_, data_, target_, learner_.terms(), step_);
@@ -83,8 +84,8 @@ class Training {
     }
     save(log);
     RunResult result = test_weights(folder_, learner_, data_, target_, checkpoint_);
+    observer_.tested(settings_, data_, checkpoint_, result);
     write_file(folder_ / kResultFile, result.to_json().dump() + '\n');
-    observer_.finished(learner_, data_);
     return result;
   }
 
@@ -178,6 +179,7 @@ RunResult train(const Overrides& overrides, const Path& folder, bool resume, Tra
   }
   Training training(settings, data, target, folder, observer);
   if (std::filesystem::exists(folder / kStateFile)) training.restore();
+  if (training.is_finished()) return RunResult::read(folder);
   write_file(folder / kConfigFile, to_toml(settings));
   return training.run();
 }
@@ -188,8 +190,7 @@ OpenRun::OpenRun(const Path& folder, const Overrides& overrides, DataCache& cach
       data(settings, target, cache),
       checkpoint(Checkpoint::read(folder)),
       learner(settings, data, target) {
-  import_tensors(with_prefix("model.", learner.model().tensors()), checkpoint.state, (folder / kStateFile).string());
-  import_tensors(with_prefix("method.", learner.method().tensors()), checkpoint.state, (folder / kStateFile).string());
+  learner.import_weights(checkpoint.state, (folder / kStateFile).string());
 }
 
 RunResult evaluate_run(const Path& folder, const OpenRun& run) { return test_weights(folder, run.learner, run.data, run.target, run.checkpoint); }

@@ -19,8 +19,8 @@ class TrainingObserver {
   virtual void validated(int /*step*/, const Scores& /*scores*/) {}
   // Runs one step. An override may time it.
   virtual void run_step(Program& step) { step.run(); }
-  // The learner holds the last weights.
-  virtual void finished(const Learner& /*learner*/, const Dataset& /*data*/) {}
+  // Before result.json is written, which marks the run as finished.
+  virtual void tested(const Settings& /*settings*/, const Dataset& /*data*/, const Checkpoint& /*checkpoint*/, const RunResult& /*result*/) {}
   // If true, the run saves a checkpoint and ends with an error.
   virtual bool wants_to_stop() const { return false; }
 };

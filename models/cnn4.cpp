@@ -27,6 +27,7 @@ class Block : public Module {
 class Cnn4 final : public Model {
  public:
   Cnn4(Initializer& initializer, const ModelOptions& options) {
+    require<UsageError>(options.depth == 0, "cnn4 has four blocks, so --depth does not apply to it");
     add_tap("input", 3);
     for (const int factor : kWidthFactors) {
       const int filters = factor * (options.width > 0 ? options.width : kDefaultWidth);

@@ -15,6 +15,9 @@ struct TapInfo {
 struct ModelOutput {
   Tensor logits;             // [images, classes]
   std::vector<Tensor> taps;  // in the order of Model::taps()
+  // From a BijectiveModel only, in fp32.
+  Tensor latent;           // [images, values], which starts with the logits
+  Tensor log_determinant;  // of one image's Jacobian; the same for all
 };
 
 struct ForwardOptions {
@@ -35,10 +38,17 @@ class Model : public Module {
   std::vector<TapInfo> taps_;
 };
 
+class BijectiveModel : public Model {
+ public:
+  // The images that have this latent.
+  virtual Tensor invert(const Tensor& latent) const = 0;
+};
+
 struct ModelOptions {
   int side = 32;  // of the square images
   int classes = 10;
-  int width = 0;  // of the first block; zero for the model's own
+  int width = 0, depth = 0;  // zero for the model's own
+  DType dtype = DType::f32;  // of activations
 };
 
 std::vector<std::string> model_names();

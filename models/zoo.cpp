@@ -9,7 +9,7 @@ struct Entry {
   const char* name;
   std::unique_ptr<Model> (*make)(Initializer&, const ModelOptions&);
 };
-constexpr std::array kZoo{Entry{"cnn4", make_cnn4}};
+constexpr std::array kZoo{Entry{"cnn4", make_cnn4}, Entry{"fi-revnet", make_fi_revnet}};
 
 }  // namespace
 

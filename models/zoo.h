@@ -6,5 +6,6 @@
 namespace infoflow {
 
 std::unique_ptr<Model> make_cnn4(Initializer& initializer, const ModelOptions& options);
+std::unique_ptr<Model> make_fi_revnet(Initializer& initializer, const ModelOptions& options);
 
 }  // namespace infoflow

@@ -40,7 +40,7 @@ endforeach()
 
 add_subdirectory(simt)
 
-file(GLOB library_tests CONFIGURE_DEPENDS engine/*.cpp ifm/*.cpp)
+file(GLOB library_tests CONFIGURE_DEPENDS engine/*.cpp examples/*.cpp ifm/*.cpp models/*.cpp)
 add_executable(library_tests ${library_tests})
 target_compile_options(library_tests PRIVATE -O1)
 target_link_libraries(library_tests PRIVATE infoflow_ifm GTest::gmock_main ZLIB::ZLIB JPEG::JPEG PNG::PNG)

@@ -27,8 +27,13 @@ class Ifm final : public Method {
 
 void set_defaults(Settings& settings) {
   settings.objective = "dv";
-  settings.ifm_weight = 50;
-  settings.weight_decay = 5e-3;
+  settings.ifm_weight = 30;
+  settings.reach = 0.1;
+  settings.critic = {128, 64};
+  settings.critic_rate = 3e-4;
+  settings.learning_rate = 0.01;
+  settings.schedule = "cosine";
+  settings.weight_decay = 0.2;
 }
 
 }  // namespace

@@ -40,7 +40,7 @@ TEST_P(Trainer, ResumeEqualsUninterruptedForEveryMethod) {
   for (const std::string& method : method_names()) {
     for (const char* precision : {"fp32", "bf16"}) {
       SCOPED_TRACE(method + " in " + precision);
-      const Overrides changes{{"method", method}, {"precision", precision}};
+      const Overrides changes{{"method", method}, {"precision", precision}, {"depth", method == "ice" ? "1" : "0"}, {"nuisance-steps", "1"}};
       run("whole", changes);
       EXPECT_THAT([&] { run("parts", changes, true, 13); }, fails_with("stopped and saved"));
       EXPECT_THAT([&] { run("parts", changes, true, 27); }, fails_with("stopped and saved"));

@@ -1,0 +1,2 @@
+add_executable(gaussian_information gaussian_information_main.cpp)
+target_link_libraries(gaussian_information PRIVATE infoflow_engine)

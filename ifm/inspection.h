@@ -1,0 +1,27 @@
+// A look at a trained model on a few images: what it guesses, what it looks at, and what its critics see.
+#pragma once
+
+#include "ifm/run_folder.h"
+
+namespace infoflow {
+
+struct Example {
+  Image image;
+  int digit = 0, texture = 0;
+  int guess = 0;
+};
+
+struct HeatMaps {
+  std::string name;
+  std::vector<HostTensor> of_example;  // each [height, width]
+};
+
+struct Inspection {
+  std::vector<Example> training, test;  // one of each class, where the first images have one
+  std::vector<HeatMaps> maps;           // of the test examples: the saliency, then each of the method's own
+};
+
+// With the checkpoint's weights. It runs on the CPU, which for so few images is quicker than starting cuDNN.
+Inspection inspect(const Settings& settings, const Dataset& data, const Checkpoint& checkpoint);
+
+}  // namespace infoflow

@@ -1,0 +1,79 @@
+// Independence cross-entropy (Jacobsen, Behrmann, Zemel and Bethge, 2019). A bijective network maps the image to the
+// logits and to nuisance variables, and a second classifier learns the label from those. The network minimises
+//
+//   cross-entropy + bits per dimension under a Gaussian latent - weight * the second classifier's cross-entropy,
+//
+// so that all that predicts the label must move into the logits.
+#include <utility>
+#include <numbers>
+
+#include "engine/scope.h"
+#include "ifm/methods/methods.h"
+
+namespace infoflow {
+namespace {
+
+constexpr int kValues = 3 * Dataset::kSide * Dataset::kSide;
+constexpr float kPixelStep = 2.0F / 255;  // pixels span [-1, 1]
+
+class Ice final : public Method {
+ public:
+  explicit Ice(const MethodContext& context)
+      : settings_(context.settings), dtype_(context.dtype), nuisance_classifier_(context.initializer, kValues, {512, 512}, context.classes, 0.0F) {
+    require<UsageError>(dynamic_cast<const BijectiveModel*>(&context.model) != nullptr, "--method ice needs a bijective model: use --model fi-revnet");
+    add_child("nuisance", nuisance_classifier_);
+    optimizer_ = std::make_unique<Optimizer>(parameters(), OptimizerOptions{.rule = Rule::adamax, .learning_rate = {static_cast<float>(settings_.critic_rate)}}, dtype_);
+    std::vector<float> mask(kValues, 1.0F);
+    std::fill_n(mask.begin(), context.classes, 0.0F);
+    without_logits_ = Tensor::from(mask, {kValues}, context.initializer.device());
+  }
+
+  std::vector<Term> terms(const Model& model, const Batch& batch, const StepCounter& counter) override {
+    const Device device = batch.images.device();
+    // The noise makes the pixels continuous, as a density needs.
+    const Tensor noise = random_uniform({random_stream(settings_.seed, "dequantisation"), counter.tensor(), device}, batch.images.shape(), -kPixelStep / 2, kPixelStep / 2);
+    const ModelOutput output = model.forward(noise + batch.images, {.training = true});
+    const Scope scope("ice");
+    const Tensor nats = affine(mean(output.latent * output.latent), 0.5F, 0.5F * std::log(2 * std::numbers::pi_v<float>) - std::log(kPixelStep)) -
+                        affine(output.log_determinant, 1.0F / kValues);
+    const Tensor nuisance = cast(output.latent * without_logits_, dtype_);
+    seen_ = {nuisance.detach(), batch.labels};
+    return {classification_term(output.logits, batch.labels),
+            {{"bits", "per dimension of the 8-bit image"}, {affine(nats, std::numbers::log2e_v<float>), Tensor::scalar(1.0F, device)}},
+            {{"nuisance", "its classifier's cross-entropy, in nats: log(classes) when it learns nothing"},
+             {cross_entropy(nuisance_classifier_(nuisance), batch.labels), Tensor::scalar(static_cast<float>(-settings_.nuisance_weight), device)}}};
+  }
+
+  void update(const StepCounter& counter) override {
+    const Scope scope("nuisance");
+    // The network's loss has left gradients that would make this classifier worse.
+    for (const NamedTensor& parameter : parameters()) clear_gradient(*parameter.tensor);
+    const Batch seen = std::exchange(seen_, {});
+    for (int round = 0; round < settings_.nuisance_steps; ++round) {
+      backward(cross_entropy(nuisance_classifier_(seen.images), seen.labels));
+      optimizer_->step(counter);
+    }
+  }
+
+ private:
+  const Settings& settings_;
+  DType dtype_;
+  Mlp nuisance_classifier_;
+  Tensor without_logits_;
+  Batch seen_;  // this step's nuisance variables and labels
+};
+
+void set_defaults(Settings& settings) {
+  settings.model = "fi-revnet";
+  settings.optimizer = "adamax";
+  settings.schedule = "cosine";
+  settings.weight_decay = 0;
+  settings.clip = 10;
+  settings.steps = 10000;
+}
+
+}  // namespace
+
+const MethodEntry kIce{"ice", set_defaults, construct<Ice>};
+
+}  // namespace infoflow
