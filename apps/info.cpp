@@ -11,16 +11,18 @@ void print_info() {
   std::string gpu = "none: " + target.why_not_gpu;
   if (target.device.is_cuda()) {
     const kernels::cuda::GpuInfo& info = kernels::cuda::gpu();
-    gpu = fmt::format("{}, {} multiprocessors, {} MB", target.device.description(), info.multiprocessors, info.memory_bytes / 1'000'000);
+    gpu = fmt::format("{}, {} multiprocessors, {} MB", target.device.description(), info.multiprocessors,
+                      info.memory_bytes / 1'000'000);
   }
-  const Table table{{{"version", INFOFLOW_VERSION},
-                     {"libraries", fmt::format("{}, {}", kernels::cuda::library_versions(), kernels::cpu::library_versions())},
-                     {"cpu", Device::cpu().description()},
-                     {"gpu", gpu},
-                     {"auto", fmt::format("{} in {}", target.device.name(), target.precision())},
-                     {"models", fmt::format("{}", fmt::join(model_names(), ", "))},
-                     {"methods", fmt::format("{}", fmt::join(method_names(), ", "))}},
-                    2};
+  const Table table{
+      {{"version", INFOFLOW_VERSION},
+       {"libraries", fmt::format("{}, {}", kernels::cuda::library_versions(), kernels::cpu::library_versions())},
+       {"cpu", Device::cpu().description()},
+       {"gpu", gpu},
+       {"auto", fmt::format("{} in {}", target.device.name(), target.precision())},
+       {"models", fmt::format("{}", fmt::join(model_names(), ", "))},
+       {"methods", fmt::format("{}", fmt::join(method_names(), ", "))}},
+      2};
   fmt::print("{}", table.plain());
 }
 

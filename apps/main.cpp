@@ -19,19 +19,24 @@ constexpr const char* kExamples = R"(Examples:
   ifm bench --kernels --workload paper)";
 
 // Adds a flag for each setting that `wanted` accepts.
-void add_settings(CLI::App& command, Overrides& overrides, const std::function<bool(const SettingInfo&)>& wanted, bool show_defaults = false) {
+void add_settings(CLI::App& command, Overrides& overrides, const std::function<bool(const SettingInfo&)>& wanted,
+                  bool show_defaults = false) {
   const Settings defaults = resolve_settings({});
   for (const SettingInfo& info : setting_table()) {
     if (!wanted(info)) continue;
     const std::string choices = CLI::detail::join(info.choices, "|");
-    command.add_option_function<std::string>("--" + info.name, [&overrides, &info](const std::string& text) { overrides[info.name] = text; }, info.help)
+    command
+        .add_option_function<std::string>(
+            "--" + info.name, [&overrides, &info](const std::string& text) { overrides[info.name] = text; }, info.help)
         ->group(info.group)
         ->type_name(choices.empty() ? "VALUE" : choices)
         ->default_str(show_defaults ? info.text(defaults) : "");
   }
 }
 
-bool chooses_hardware(const SettingInfo& info) { return info.group == kMachineGroup && info.name != "checkpoint-seconds"; }
+bool chooses_hardware(const SettingInfo& info) {
+  return info.group == kMachineGroup && info.name != "checkpoint-seconds";
+}
 
 void add_train(CLI::App& app) {
   const auto train = std::make_shared<TrainCommand>();
@@ -41,7 +46,8 @@ void add_train(CLI::App& app) {
   command.add_flag("--resume", train->resume, "Continue the run in that folder, with its own settings");
   command.add_option("--config", *config, "A TOML file of settings, which flags override")->type_name("FILE");
   command.add_flag("--profile", train->profile, "Print the time of each op");
-  add_settings(command, train->settings, [](const SettingInfo&) { return true; }, true);
+  add_settings(
+      command, train->settings, [](const SettingInfo&) { return true; }, true);
   command.footer("The defaults shown are those of --method ifm.");
   command.callback([=] {
     if (!config->empty()) train->settings = merged(read_toml(*config), train->settings);
@@ -54,7 +60,8 @@ void add_eval(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("eval", "Test a run's weights, on its own data or on other data");
   command.add_option("RUN", eval->folder, "The run's folder")->required();
   command.add_flag("--json", eval->json, "Print JSON, as in result.json");
-  add_settings(command, eval->settings, [](const SettingInfo& info) { return info.group == kDataGroup || chooses_hardware(info); });
+  add_settings(command, eval->settings,
+               [](const SettingInfo& info) { return info.group == kDataGroup || chooses_hardware(info); });
   command.callback([=] { eval->run(); });
 }
 
@@ -62,22 +69,38 @@ void add_report(CLI::App& app) {
   const auto report = std::make_shared<ReportCommand>();
   CLI::App& command = *app.add_subcommand("report", "Write one HTML page that shows and compares runs");
   command.add_option("RUN", report->folders, "The runs' folders")->required();
-  command.add_option("--out", report->out, "The page; by default RUN/report.html for one run, and report.html for several")->type_name("FILE");
-  add_settings(command, report->settings, [](const SettingInfo& info) { return info.name == "mnist" || info.name == "textures"; });
+  command
+      .add_option("--out", report->out, "The page; by default RUN/report.html for one run, and report.html for several")
+      ->type_name("FILE");
+  add_settings(command, report->settings,
+               [](const SettingInfo& info) { return info.name == "mnist" || info.name == "textures"; });
   command.callback([=] { report->run(); });
 }
 
 void add_reproduce(CLI::App& app) {
   const auto reproduce = std::make_shared<ReproduceCommand>();
-  CLI::App& command = *app.add_subcommand("reproduce", "Train every row of the paper's table, and print ours beside it");
-  command.add_option("--out", reproduce->out, "The folder for the runs and tables. Finished runs in it are kept")->required()->type_name("DIR");
-  command.add_option("--seeds", reproduce->seeds, "Seeds for each texture set")->check(CLI::Range(1, 1000))->capture_default_str();
-  command.add_option("--texture-sets", reproduce->texture_sets, "Their indexes")->delimiter(',')->check(CLI::Range(0, 1'000'000))->capture_default_str();
-  command.add_option("--table", reproduce->table, "Which table")->check(CLI::IsMember({"paper", "ablation"}))->capture_default_str();
+  CLI::App& command =
+      *app.add_subcommand("reproduce", "Train every row of the paper's table, and print ours beside it");
+  command.add_option("--out", reproduce->out, "The folder for the runs and tables. Finished runs in it are kept")
+      ->required()
+      ->type_name("DIR");
+  command.add_option("--seeds", reproduce->seeds, "Seeds for each texture set")
+      ->check(CLI::Range(1, 1000))
+      ->capture_default_str();
+  command.add_option("--texture-sets", reproduce->texture_sets, "Their indexes")
+      ->delimiter(',')
+      ->check(CLI::Range(0, 1'000'000))
+      ->capture_default_str();
+  command.add_option("--table", reproduce->table, "Which table")
+      ->check(CLI::IsMember({"paper", "ablation"}))
+      ->capture_default_str();
   command.add_option("--recipes", reproduce->recipes, "Train only these, such as erm,ifm")->delimiter(',');
-  command.add_option("--format", reproduce->format, "What to print")->check(CLI::IsMember({"text", "markdown", "json"}))->capture_default_str();
+  command.add_option("--format", reproduce->format, "What to print")
+      ->check(CLI::IsMember({"text", "markdown", "json"}))
+      ->capture_default_str();
   add_settings(command, reproduce->settings, [](const SettingInfo& info) {
-    return (info.group == kDataGroup && info.name != "texture-index") || info.group == kMachineGroup || info.name == "steps" || info.name == "batch";
+    return (info.group == kDataGroup && info.name != "texture-index") || info.group == kMachineGroup ||
+           info.name == "steps" || info.name == "batch";
   });
   command.callback([=] { reproduce->run(); });
 }
@@ -85,13 +108,16 @@ void add_reproduce(CLI::App& app) {
 void add_bench(CLI::App& app) {
   const auto bench = std::make_shared<BenchCommand>();
   CLI::App& command = *app.add_subcommand("bench", "Time whole steps and single kernels");
-  command.add_option("--workload", bench->workloads, "What to time; all by default")->delimiter(',')->check(CLI::IsMember(workload_names()));
+  command.add_option("--workload", bench->workloads, "What to time; all by default")
+      ->delimiter(',')
+      ->check(CLI::IsMember(workload_names()));
   command.add_flag("--kernels", bench->kernels, "Also time each kernel call");
   command.add_option("--kernel", bench->kernel, "Time only the calls whose name contains this")->type_name("TEXT");
   command.add_flag("!--no-ceilings", bench->ceilings, "Do not measure the machine's ceilings");
   command.add_flag("--json", bench->json, "Print JSON");
   add_settings(command, bench->settings, [](const SettingInfo& info) {
-    return chooses_hardware(info) || info.name == "batch" || info.name == "samples" || info.name == "critic" || info.name == "width" || info.name == "objective";
+    return chooses_hardware(info) || info.name == "batch" || info.name == "samples" || info.name == "critic" ||
+           info.name == "width" || info.name == "objective";
   });
   command.callback([=] { bench->run(); });
 }

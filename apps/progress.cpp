@@ -3,9 +3,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <utility>
 #include <algorithm>
 #include <csignal>
+#include <utility>
 
 #include "apps/report/report.h"
 #include "apps/text.h"
@@ -39,9 +39,11 @@ void ProgressDisplay::clear_bar() {
   if (std::exchange(bar_shown_, false)) std::fputs("\r\033[K", stderr);
 }
 
-void ProgressDisplay::started(const Settings& settings, const Dataset& data, const Target& target, const std::vector<TermInfo>& terms, int step) {
+void ProgressDisplay::started(const Settings& settings, const Dataset& data, const Target& target,
+                              const std::vector<TermInfo>& terms, int step) {
   catch_stop_signals();
-  fmt::print(stderr, "Training {} with {} on {}\nDevice: {}\n", settings.model, settings.method, printable(data.description()), target.description());
+  fmt::print(stderr, "Training {} with {} on {}\nDevice: {}\n", settings.model, settings.method,
+             printable(data.description()), target.description());
   for (const TermInfo& term : terms) fmt::print(stderr, "  {}: {}\n", term.name, term.unit);
   if (step > 0) fmt::print(stderr, "Resuming at step {} of {}\n", step, settings.steps);
   terms_ = terms;
@@ -63,7 +65,8 @@ void ProgressDisplay::advanced(const Progress& progress) {
     const std::string label = !is_flow ? " " + terms_[index].name : terms_[index].name == "F0" ? " F" : "";
     line += fmt::format("{} {:.{}f}", label, progress.terms[index], is_flow ? 2 : 3);
   }
-  line += fmt::format("  {:.0f} images/s  {} left", steps_per_second * batch_, clock_time((progress.steps - progress.step) / steps_per_second));
+  line += fmt::format("  {:.0f} images/s  {} left", steps_per_second * batch_,
+                      clock_time((progress.steps - progress.step) / steps_per_second));
   if (!on_terminal_) return fmt::print(stderr, "step {}\n", line);
   const int columns = terminal_width() - 1;
   const int width = std::clamp(columns - static_cast<int>(line.size()) - 3, 4, kWidestBar);
@@ -74,10 +77,12 @@ void ProgressDisplay::advanced(const Progress& progress) {
 
 void ProgressDisplay::validated(int step, const Scores& scores) {
   clear_bar();
-  fmt::print(stderr, "step {} validation: digit {}, texture {}\n", step, percent(scores.digit), percent(scores.texture));
+  fmt::print(stderr, "step {} validation: digit {}, texture {}\n", step, percent(scores.digit),
+             percent(scores.texture));
 }
 
-void ProgressDisplay::tested(const Settings& settings, const Dataset& data, const Checkpoint& checkpoint, const RunResult& result) {
+void ProgressDisplay::tested(const Settings& settings, const Dataset& data, const Checkpoint& checkpoint,
+                             const RunResult& result) {
   write_file(folder_ / kReportFile, report_html({describe_run(folder_, settings, data, checkpoint, result)}));
   fmt::print(stderr, "Report: {}\n", printable((folder_ / kReportFile).string()));
 }

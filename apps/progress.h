@@ -14,11 +14,13 @@ class ProgressDisplay : public TrainingObserver {
   ProgressDisplay(const ProgressDisplay&) = delete;
   ProgressDisplay& operator=(const ProgressDisplay&) = delete;
 
-  void started(const Settings& settings, const Dataset& data, const Target& target, const std::vector<TermInfo>& terms, int step) override;
+  void started(const Settings& settings, const Dataset& data, const Target& target, const std::vector<TermInfo>& terms,
+               int step) override;
   void advanced(const Progress& progress) override;
   void validated(int step, const Scores& scores) override;
   // Writes report.html.
-  void tested(const Settings& settings, const Dataset& data, const Checkpoint& checkpoint, const RunResult& result) override;
+  void tested(const Settings& settings, const Dataset& data, const Checkpoint& checkpoint,
+              const RunResult& result) override;
   bool wants_to_stop() const override;
 
  private:

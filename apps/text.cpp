@@ -22,7 +22,8 @@ std::string rate_text(double amount, double seconds, double ceiling) {
 }  // namespace
 
 std::string printable(std::string text) {
-  std::ranges::replace_if(text, [](unsigned char byte) { return byte < ' ' || byte == 0x7f; }, '?');
+  std::ranges::replace_if(
+      text, [](unsigned char byte) { return byte < ' ' || byte == 0x7f; }, '?');
   return text;
 }
 
@@ -30,13 +31,15 @@ std::string percent(double fraction) { return fmt::format("{:.2f}%", 100 * fract
 
 std::string clock_time(double seconds) {
   const long whole = std::lround(seconds);
-  return whole >= 3600 ? fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60) : fmt::format("{}:{:02}", whole / 60, whole % 60);
+  return whole >= 3600 ? fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60)
+                       : fmt::format("{}:{:02}", whole / 60, whole % 60);
 }
 
 std::string Table::plain() const {
   std::vector<std::size_t> widths(rows.front().size());
   for (const auto& row : rows) {
-    for (std::size_t column = 0; column < row.size(); ++column) widths[column] = std::max(widths[column], width_of(row[column]));
+    for (std::size_t column = 0; column < row.size(); ++column)
+      widths[column] = std::max(widths[column], width_of(row[column]));
   }
   std::string text;
   for (const auto& row : rows) {
@@ -64,14 +67,18 @@ std::string Table::markdown() const {
 
 std::string result_text(const RunResult& result) {
   Table table{{{"weights", "step", "digit", "texture", "aligned"}}};
-  for (const auto& [name, step, test] : result.weights) table.rows.push_back({name, std::to_string(step), percent(test.digit), percent(test.texture), percent(test.aligned)});
-  return fmt::format("Test accuracy on {}:\n{}The best-* weights were selected with shifted validation labels.\n", printable(result.data), table.plain());
+  for (const auto& [name, step, test] : result.weights)
+    table.rows.push_back(
+        {name, std::to_string(step), percent(test.digit), percent(test.texture), percent(test.aligned)});
+  return fmt::format("Test accuracy on {}:\n{}The best-* weights were selected with shifted validation labels.\n",
+                     printable(result.data), table.plain());
 }
 
 Table launch_table(const std::vector<LaunchTime>& times, const Ceilings& ceilings) {
   Table table{{{"name", "microseconds", "GFLOP/s", "GB/s"}}};
   for (const auto& [name, seconds, flops, bytes] : times) {
-    table.rows.push_back({name, fmt::format("{:.1f}", seconds * 1e6), rate_text(flops, seconds, ceilings.flops), rate_text(bytes, seconds, ceilings.bytes)});
+    table.rows.push_back({name, fmt::format("{:.1f}", seconds * 1e6), rate_text(flops, seconds, ceilings.flops),
+                          rate_text(bytes, seconds, ceilings.bytes)});
   }
   return table;
 }

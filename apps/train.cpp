@@ -59,14 +59,17 @@ void EvalCommand::run() const {
 
 void ReportCommand::run() const {
   const Path path = !out.empty() ? Path(out) : folders.size() == 1 ? Path(folders[0]) / kReportFile : Path(kReportFile);
-  require(!std::filesystem::exists(path) || is_report(read_file(path)), "{} exists and is not a report: choose another --out", path.string());
+  require(!std::filesystem::exists(path) || is_report(read_file(path)),
+          "{} exists and is not a report: choose another --out", path.string());
   DataCache cache;
   std::vector<RunReport> runs;
   for (const std::string& folder : folders) {
     const OpenRun opened(folder, merged({{"device", "cpu"}}, settings), cache);
-    require(opened.data.fingerprint() == opened.checkpoint.data_fingerprint, "the data is not what {} was trained on", folder);
+    require(opened.data.fingerprint() == opened.checkpoint.data_fingerprint, "the data is not what {} was trained on",
+            folder);
     const bool finished = std::filesystem::exists(Path(folder) / kResultFile);
-    runs.push_back(describe_run(folder, read_run_settings(folder), opened.data, opened.checkpoint, finished ? RunResult::read(folder) : evaluate_run(folder, opened)));
+    runs.push_back(describe_run(folder, read_run_settings(folder), opened.data, opened.checkpoint,
+                                finished ? RunResult::read(folder) : evaluate_run(folder, opened)));
   }
   write_file(path, report_html(runs));
   fmt::print("{}\n", printable(path.string()));

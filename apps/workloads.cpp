@@ -8,11 +8,24 @@
 namespace infoflow {
 namespace {
 
-const Overrides kPaperStep{{"method", "ifm"},        {"batch", "128"},      {"samples", "16"},        {"objective", "jsd"},
-                           {"ifm-weight", "100"},    {"flow-weights", ""},  {"ifm-warmup", "0"},      {"taps", ""},
-                           {"critic", "256,128,64"}, {"reach", "0"},        {"critic-rate", "0.001"}, {"optimizer", "sgd"},
-                           {"learning-rate", "0.001"}, {"schedule", "constant"}, {"warmup", "0"},     {"weight-decay", "0.0005"},
-                           {"clip", "0"}};
+const Overrides kPaperStep{{"method", "ifm"},
+                           {"batch", "128"},
+                           {"samples", "16"},
+                           {"objective", "jsd"},
+                           {"ifm-weight", "100"},
+                           {"flow-weights", ""},
+                           {"ifm-warmup", "0"},
+                           {"taps", ""},
+                           {"critic", "256,128,64"},
+                           {"reach", "0"},
+                           {"critic-rate", "0.001"},
+                           {"optimizer", "sgd"},
+                           {"learning-rate", "0.001"},
+                           {"schedule", "constant"},
+                           {"warmup", "0"},
+                           {"weight-decay", "0.0005"},
+                           {"clip", "0"},
+                           {"momentum", "0.9"}};
 
 Workload training_step(const Settings& settings, const Target& target) {
   DataCache cache;
@@ -24,7 +37,8 @@ Workload training_step(const Settings& settings, const Target& target) {
 }
 
 Tensor random_map(const Target& target, const Shape& shape) {
-  return with_gradient(random_normal({{.stream = static_cast<std::uint32_t>(shape[1])}, {}, target.device}, shape, target.dtype));
+  return with_gradient(
+      random_normal({{.stream = static_cast<std::uint32_t>(shape[1])}, {}, target.device}, shape, target.dtype));
 }
 
 Workload recorded(const Settings& settings, const Target& target, const std::function<void()>& step) {

@@ -64,7 +64,9 @@ def main() -> None:
     processes = multiprocessing.get_context("spawn")
     if args.jobs > 1:
         with ProcessPoolExecutor(args.jobs, processes) as pool:
-            list(pool.map(compile_only, [mode for row in args.rows for mode in modes(row, args.device) if mode.compile]))
+            list(
+                pool.map(compile_only, [mode for row in args.rows for mode in modes(row, args.device) if mode.compile])
+            )
 
     lines = [
         "| Workload | ifm, ms | PyTorch's best, ms | Its mode | Speed-up | Over eager | ifm, MB | PyTorch, MB |",

@@ -1,8 +1,8 @@
 #include "engine/autograd.h"
 
-#include <utility>
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "engine/launch.h"
 #include "kernels/elementwise.h"
@@ -66,7 +66,8 @@ kernels::Sink gradient_sink(const Tensor& input) {
 void pass_gradient(const Tensor& input, const Tensor& gradient) {
   if (!input.node()) return;
   GradientNode& node = *input.node();
-  if (node.gradient || gradient.dtype() != input.dtype()) return launch(input.device(), kernels::copy_call(gradient.in(), gradient_sink(input)));
+  if (node.gradient || gradient.dtype() != input.dtype())
+    return launch(input.device(), kernels::copy_call(gradient.in(), gradient_sink(input)));
   node.gradient = gradient.detach();
   node.has_gradient = node.borrowed = true;
 }
@@ -80,7 +81,8 @@ void backward(const std::vector<LossTerm>& terms) {
     if (node->backward) waiting.emplace(node->sequence, node);
   };
   for (const auto& [value, weight] : terms) {
-    require(value.count() == 1 && weight.count() == 1, "a loss term must be one number, not {}", to_string(value.shape()));
+    require(value.count() == 1 && weight.count() == 1, "a loss term must be one number, not {}",
+            to_string(value.shape()));
     require(value.requires_gradient(), "a loss term depends on nothing that has a gradient");
     enqueue(value.node());
     pass_gradient(value, weight);

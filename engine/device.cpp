@@ -27,7 +27,8 @@ Device Device::cuda(int index) {
 std::string Device::name() const { return is_cuda() ? fmt::format("cuda:{}", kernels::cuda::gpu().index) : "cpu"; }
 
 std::string Device::description() const {
-  if (is_cuda()) return fmt::format("{} ({}, sm_{})", name(), kernels::cuda::gpu().name, kernels::cuda::gpu().capability);
+  if (is_cuda())
+    return fmt::format("{} ({}, sm_{})", name(), kernels::cuda::gpu().name, kernels::cuda::gpu().capability);
   const int threads = kernels::cpu::thread_count();
   return fmt::format("cpu ({} thread{}, {})", threads, threads == 1 ? "" : "s", name_of(kernels::cpu::active_isa()));
 }
@@ -50,7 +51,8 @@ Target Target::choose(const std::string& device, const std::string& precision) {
     }
   }
   target.device.tf32 = precision == "tf32";
-  require<UsageError>(!target.device.tf32 || target.device.is_cuda(), "--precision tf32 needs a GPU: on a CPU use fp32 or bf16");
+  require<UsageError>(!target.device.tf32 || target.device.is_cuda(),
+                      "--precision tf32 needs a GPU: on a CPU use fp32 or bf16");
   const bool has_fast_bf16 = target.device.is_cuda() || kernels::cpu::active_isa() == kernels::cpu::Isa::avx512;
   if (precision == "bf16" || (precision == "auto" && has_fast_bf16)) target.dtype = DType::bf16;
   return target;

@@ -17,7 +17,8 @@ Tensor Linear::operator()(const Tensor& x) const {
 }
 
 Conv2d::Conv2d(Initializer& initializer, int channels, int filters, const Window& window, bool has_bias)
-    : weight(initializer.uniform({filters, window.height, window.width, channels}, window.taps() * channels)), window_(window) {
+    : weight(initializer.uniform({filters, window.height, window.width, channels}, window.taps() * channels)),
+      window_(window) {
   add_parameter({"weight", &weight});
   if (!has_bias) return;
   bias = initializer.uniform({filters}, window.taps() * channels);
@@ -49,7 +50,8 @@ Tensor BatchNorm2d::after(const Conv2d& conv, const Tensor& x, NormOptions optio
   return (*this)(y, options);
 }
 
-Mlp::Mlp(Initializer& initializer, int inputs, const std::vector<int>& hidden, int outputs, float slope) : slope_(slope) {
+Mlp::Mlp(Initializer& initializer, int inputs, const std::vector<int>& hidden, int outputs, float slope)
+    : slope_(slope) {
   for (std::size_t index = 0; index <= hidden.size(); ++index) {
     const int width = index < hidden.size() ? hidden[index] : outputs;
     add_child(std::to_string(2 * index), layers_.emplace_back(initializer, Shape{inputs}, width));
@@ -59,7 +61,9 @@ Mlp::Mlp(Initializer& initializer, int inputs, const std::vector<int>& hidden, i
 
 Tensor Mlp::operator()(const Tensor& x) const {
   Tensor hidden = x;
-  for (const Linear& layer : layers_) hidden = &layer == &layers_.back() ? layer(hidden) : add_leaky_relu(linear(hidden, layer.weight), layer.bias, slope_);
+  for (const Linear& layer : layers_)
+    hidden =
+        &layer == &layers_.back() ? layer(hidden) : add_leaky_relu(linear(hidden, layer.weight), layer.bias, slope_);
   return hidden;
 }
 

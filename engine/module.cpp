@@ -8,7 +8,8 @@ namespace {
 Shape file_shape(const NamedTensor& named) {
   const Shape& shape = named.tensor->shape();
   if (shape.size() != 4) return shape;
-  return named.flat_in_file ? Shape{shape[0], shape[3] * shape[1] * shape[2]} : Shape{shape[0], shape[3], shape[1], shape[2]};
+  return named.flat_in_file ? Shape{shape[0], shape[3] * shape[1] * shape[2]}
+                            : Shape{shape[0], shape[3], shape[1], shape[2]};
 }
 
 // Swaps the taps and the channels of each filter of a 4D tensor.
@@ -19,19 +20,23 @@ std::vector<float> swap_layout(const std::vector<float>& values, const Shape& sh
   std::vector<float> result(values.size());
   for (int first = 0; first < std::ssize(values); first += rows * columns) {
     for (int row = 0; row < rows; ++row) {
-      for (int column = 0; column < columns; ++column) result[first + column * rows + row] = values[first + row * columns + column];
+      for (int column = 0; column < columns; ++column)
+        result[first + column * rows + row] = values[first + row * columns + column];
     }
   }
   return result;
 }
 
-void append(std::vector<NamedTensor>& to, const std::vector<NamedTensor>& more) { to.insert(to.end(), more.begin(), more.end()); }
+void append(std::vector<NamedTensor>& to, const std::vector<NamedTensor>& more) {
+  to.insert(to.end(), more.begin(), more.end());
+}
 
 }  // namespace
 
 TensorMap export_tensors(const std::vector<NamedTensor>& tensors) {
   TensorMap stored;
-  for (const NamedTensor& named : tensors) stored[named.name] = {file_shape(named), swap_layout(named.tensor->to_floats(), named.tensor->shape(), true)};
+  for (const NamedTensor& named : tensors)
+    stored[named.name] = {file_shape(named), swap_layout(named.tensor->to_floats(), named.tensor->shape(), true)};
   return stored;
 }
 
@@ -39,10 +44,11 @@ void import_tensors(const std::vector<NamedTensor>& tensors, const TensorMap& st
   for (const NamedTensor& named : tensors) {
     const auto found = stored.find(named.name);
     require(found != stored.end(), "{} has no tensor '{}'", source, named.name);
-    require(found->second.shape == file_shape(named), "'{}' in {} has the shape {}, but the model's is {}", named.name, source,
-            to_string(found->second.shape), to_string(file_shape(named)));
+    require(found->second.shape == file_shape(named), "'{}' in {} has the shape {}, but the model's is {}", named.name,
+            source, to_string(found->second.shape), to_string(file_shape(named)));
   }
-  for (const NamedTensor& named : tensors) named.tensor->assign(swap_layout(stored.at(named.name).values, named.tensor->shape(), false));
+  for (const NamedTensor& named : tensors)
+    named.tensor->assign(swap_layout(stored.at(named.name).values, named.tensor->shape(), false));
 }
 
 Tensor Initializer::uniform(const Shape& shape, int fan_in) {
@@ -51,7 +57,9 @@ Tensor Initializer::uniform(const Shape& shape, int fan_in) {
   return random_uniform({random_, {}, device_}, shape, -bound, bound);
 }
 
-Tensor Initializer::constant(const Shape& shape, float value) const { return Tensor::from(std::vector(count_elements(shape), value), shape, device_); }
+Tensor Initializer::constant(const Shape& shape, float value) const {
+  return Tensor::from(std::vector(count_elements(shape), value), shape, device_);
+}
 
 std::vector<NamedTensor> Module::tensors() const {
   std::vector<NamedTensor> all = parameters_;

@@ -36,6 +36,8 @@ inline Tensor relu(const Tensor& x) { return leaky_relu(x, 0.0F); }
 
 Tensor permute(const Tensor& x, const std::vector<int>& axes);
 Tensor slice(const Tensor& x, int axis, int begin, int end);
+// Element `count` along the axis becomes the first. A negative count turns the other way.
+Tensor rotate(const Tensor& x, int axis, int count);
 Tensor flip(const Tensor& x, int axis);
 Tensor concatenate(const std::vector<Tensor>& parts, int axis);
 
@@ -66,13 +68,14 @@ struct ConvOptions {
 Tensor conv2d(const Tensor& x, const Tensor& weight, const ConvOptions& options = {});
 
 struct NormOptions {
-  bool training = true;  // use the batch's moments, and move the running ones towards them
-  float slope = 1.0F;    // of a LeakyReLU after the norm: 1 is none, and 0 is ReLU
-  bool pool = false;     // 2x2 max-pooling after that
-  Moments known;         // the batch's moments, if `conv2d` has given them
+  bool training = true;      // use the batch's moments, and move the running ones towards them
+  float slope = 1.0F;        // of a LeakyReLU after the norm: 1 is none, and 0 is ReLU
+  bool pool = false;         // 2x2 max-pooling after that
+  Moments known;             // the batch's moments, if `conv2d` has given them
   bool reuse_input = false;  // nothing else reads x, so its gradient may take its place in memory
 };
-Tensor batch_norm(const Tensor& x, const Tensor& gamma, const Tensor& beta, const Moments& running, const NormOptions& options = {});
+Tensor batch_norm(const Tensor& x, const Tensor& gamma, const Tensor& beta, const Moments& running,
+                  const NormOptions& options = {});
 
 Tensor max_pool2d(const Tensor& x, const Window& window);
 Tensor average_pool2d(const Tensor& x, const Window& window);

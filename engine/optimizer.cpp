@@ -11,7 +11,8 @@ int slot_size(const NamedTensor& parameter) { return round_up(parameter.tensor->
 
 }  // namespace
 
-Optimizer::Optimizer(const std::vector<NamedTensor>& parameters, const OptimizerOptions& options, DType compute) : options_(options) {
+Optimizer::Optimizer(const std::vector<NamedTensor>& parameters, const OptimizerOptions& options, DType compute)
+    : options_(options) {
   require(!parameters.empty(), "an optimiser needs parameters");
   const Device device = parameters[0].tensor->device();
   std::int64_t total = 0;
@@ -26,14 +27,18 @@ Optimizer::Optimizer(const std::vector<NamedTensor>& parameters, const Optimizer
 
   int offset = 0;
   for (const NamedTensor& parameter : parameters) {
-    const auto slot = [&](const Tensor& buffer) { return buffer ? buffer.region(offset, parameter.tensor->shape()) : Tensor(); };
+    const auto slot = [&](const Tensor& buffer) {
+      return buffer ? buffer.region(offset, parameter.tensor->shape()) : Tensor();
+    };
     const Tensor moved = with_gradient(slot(weights_));
     moved.node()->gradient = slot(gradients_);
     moved.node()->bf16_copy = slot(bf16_weights_);
     moved.assign(parameter.tensor->to_floats());
     parameters_.push_back(*parameter.tensor = moved);
     state_.push_back({"first." + parameter.name, &moments_.emplace_back(slot(first_moment_)), parameter.flat_in_file});
-    if (second_moment_) state_.push_back({"second." + parameter.name, &moments_.emplace_back(slot(second_moment_)), parameter.flat_in_file});
+    if (second_moment_)
+      state_.push_back(
+          {"second." + parameter.name, &moments_.emplace_back(slot(second_moment_)), parameter.flat_in_file});
     offset += slot_size(parameter);
   }
 }
@@ -48,10 +53,14 @@ void Optimizer::step(const StepCounter& counter) const {
   Tensor squared_norm;
   if (options_.clip_norm > 0.0F) {
     squared_norm = Tensor::empty({}, DType::f32, device);
-    launch(device, kernels::Sum{.x = gradients_.in(), .out = overwriting(squared_norm.out()), .length = gradients_.count(), .squares = true});
+    launch(device, kernels::Sum{.x = gradients_.in(),
+                                .out = overwriting(squared_norm.out()),
+                                .length = gradients_.count(),
+                                .squares = true});
   }
-  launch(device, kernels::OptimizerStep{options_, counter.tensor().in(), gradients_.in(), squared_norm.in(), weights_.out(),
-                                        first_moment_.out(), second_moment_.out(), bf16_weights_.out()});
+  launch(device,
+         kernels::OptimizerStep{options_, counter.tensor().in(), gradients_.in(), squared_norm.in(), weights_.out(),
+                                first_moment_.out(), second_moment_.out(), bf16_weights_.out()});
 }
 
 }  // namespace infoflow

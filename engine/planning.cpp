@@ -13,7 +13,8 @@ struct Access {
 
 bool conflict(const std::vector<Access>& first, const std::vector<Access>& second) {
   return std::ranges::any_of(first, [&](const Access& a) {
-    return std::ranges::any_of(second, [&](const Access& b) { return (a.written || b.written) && a.begin < b.end && b.begin < a.end; });
+    return std::ranges::any_of(
+        second, [&](const Access& b) { return (a.written || b.written) && a.begin < b.end && b.begin < a.end; });
   });
 }
 
@@ -21,7 +22,8 @@ std::vector<std::vector<int>> launches_using_each_temporary(const Recording& rec
   std::vector<std::vector<int>> uses(recording.temporaries.size());
   for (int index = 0; index < std::ssize(recording.launches); ++index) {
     recording.launches[index]->for_each_view([&](const kernels::View& view, bool /*written*/) {
-      if (const int temporary = Recording::resolve(view.data).temporary; temporary >= 0) uses[temporary].push_back(index);
+      if (const int temporary = Recording::resolve(view.data).temporary; temporary >= 0)
+        uses[temporary].push_back(index);
     });
   }
   return uses;
@@ -31,7 +33,8 @@ std::vector<std::vector<int>> launches_using_each_temporary(const Recording& rec
 
 LaunchOrder LaunchOrder::sequential(int launches) {
   LaunchOrder order;
-  for (int index = 0; index < launches; ++index) order.waits_for_.push_back(index == 0 ? std::vector<int>{} : std::vector{index - 1});
+  for (int index = 0; index < launches; ++index)
+    order.waits_for_.push_back(index == 0 ? std::vector<int>{} : std::vector{index - 1});
   return order;
 }
 
@@ -97,7 +100,8 @@ void MemoryPlan::bind(Recording& recording) const {
     });
   }
   for (std::size_t index = 0; index < offsets.size(); ++index) {
-    if (const auto result = recording.temporaries[index].storage.lock()) *result = {arena->data + offsets[index], arena->owner};
+    if (const auto result = recording.temporaries[index].storage.lock())
+      *result = {arena->data + offsets[index], arena->owner};
   }
 }
 

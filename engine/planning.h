@@ -16,7 +16,9 @@ class LaunchOrder {
 
   // Without those that follow from the others.
   const std::vector<int>& waits_for(int launch) const { return waits_for_[launch]; }
-  bool precedes(int earlier, int later) const { return earlier < later && (ancestors_.empty() || ancestors_[later][earlier]); }
+  bool precedes(int earlier, int later) const {
+    return earlier < later && (ancestors_.empty() || ancestors_[later][earlier]);
+  }
 
  private:
   std::vector<std::vector<int>> waits_for_;

@@ -44,7 +44,8 @@ double time_in_graph(const Launch& launch, Device device) {
 
 std::vector<LaunchTime> label_times(const Program& program, const std::vector<double>& seconds) {
   std::vector<LaunchTime> times;
-  for (const auto& launch : program.launches()) times.push_back({launch->name, seconds[times.size()], launch->flops, launch->bytes});
+  for (const auto& launch : program.launches())
+    times.push_back({launch->name, seconds[times.size()], launch->flops, launch->bytes});
   return times;
 }
 
@@ -58,7 +59,8 @@ std::vector<LaunchTime> time_launches(Program& program, Device device, const std
   std::vector<double> seconds;
   for (const auto& launch : program.launches()) {
     std::vector<double> samples(rounds.size());
-    std::ranges::transform(rounds, samples.begin(), [&](const std::vector<double>& round) { return round[seconds.size()]; });
+    std::ranges::transform(rounds, samples.begin(),
+                           [&](const std::vector<double>& round) { return round[seconds.size()]; });
     const bool wanted = launch->name.find(filter) != std::string::npos;
     seconds.push_back(device.is_cuda() && wanted ? time_in_graph(*launch, device) : median(samples));
   }

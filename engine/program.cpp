@@ -19,11 +19,12 @@ void run_in_range(const Launch& launch) {
 
 }  // namespace
 
-Program::Program(Device device, const std::function<void()>& step, bool use_graph) : device_(device), use_graph_(use_graph && device.is_cuda()) {
+Program::Program(Device device, const std::function<void()>& step, bool use_graph)
+    : device_(device), use_graph_(use_graph && device.is_cuda()) {
   Recording recording(device);
   step();
   const auto count = static_cast<int>(recording.launches.size());
-  LaunchOrder order = use_graph_ && !std::getenv("X_SERIAL") ? LaunchOrder::by_data(recording) : LaunchOrder::sequential(count);
+  LaunchOrder order = use_graph_ ? LaunchOrder::by_data(recording) : LaunchOrder::sequential(count);
   MemoryPlan plan(recording, order);
   if (use_graph_ && plan.bytes > kLargestOverlappedArena) {
     order = LaunchOrder::sequential(count);

@@ -19,7 +19,8 @@ std::string checksum(std::string_view data) {
 }
 
 // `unclaimed` counts down the data's bytes, so that tensors that overlap cannot ask for more memory than the file has.
-HostTensor decode_tensor(const std::string& name, const nlohmann::json& entry, std::string_view data, std::size_t& unclaimed) {
+HostTensor decode_tensor(const std::string& name, const nlohmann::json& entry, std::string_view data,
+                         std::size_t& unclaimed) {
   const auto dtype = entry.at("dtype").get<std::string>();
   require(dtype == "F32", "'{}' is {}, and only F32 can be read", name, dtype);
   HostTensor tensor;
@@ -29,7 +30,8 @@ HostTensor decode_tensor(const std::string& name, const nlohmann::json& entry, s
   }
   const std::size_t bytes = count_elements(tensor.shape) * sizeof(float);
   const nlohmann::json& offsets = entry.at("data_offsets");
-  require(offsets.at(0).is_number_unsigned() && offsets.at(1).is_number_unsigned(), "'{}' has impossible offsets", name);
+  require(offsets.at(0).is_number_unsigned() && offsets.at(1).is_number_unsigned(), "'{}' has impossible offsets",
+          name);
   const auto [begin, end] = offsets.get<std::array<std::size_t, 2>>();
   require(begin <= end && end - begin == bytes, "the size of '{}' does not match its shape", name);
   require(end <= data.size() && bytes <= unclaimed, "it is cut short at '{}'", name);
@@ -79,7 +81,8 @@ TensorFile decode_safetensors(std::string_view bytes) {
   } catch (const nlohmann::json::exception&) {
     fail("its header is malformed");
   }
-  if (const auto stored = file.metadata.extract(kChecksum)) require(stored.mapped() == checksum(data), "its checksum does not match its data");
+  if (const auto stored = file.metadata.extract(kChecksum))
+    require(stored.mapped() == checksum(data), "its checksum does not match its data");
   return file;
 }
 

@@ -33,8 +33,8 @@ std::shared_ptr<Storage> Storage::allocate(Device device, std::size_t bytes) {
   void* memory = device.is_cuda() ? kernels::cuda::allocate(bytes) : allocate_on_host(bytes);
   if (memory == nullptr) {
     const std::size_t available = device.is_cuda() ? kernels::cuda::free_bytes() : host_memory_bytes() - held_bytes;
-    fail("{} needs {} MB more memory and has {} MB: use a smaller batch or fewer samples", device.name(), bytes / 1'000'000,
-         available / 1'000'000);
+    fail("{} needs {} MB more memory and has {} MB: use a smaller batch or fewer samples", device.name(),
+         bytes / 1'000'000, available / 1'000'000);
   }
   held_bytes += bytes;
   const auto release = [device, bytes](void* pointer) {

@@ -32,7 +32,11 @@ class Tensor {
   template <class T>
   static Tensor from(const std::vector<T>& values, const Shape& shape, Device device) {
     static_assert(std::is_same_v<T, float> || std::is_same_v<T, int> || std::is_same_v<T, std::uint8_t>);
-    Tensor tensor = persistent(shape, std::is_same_v<T, float> ? DType::f32 : sizeof(T) == 1 ? DType::u8 : DType::i32, device);
+    Tensor tensor = persistent(shape,
+                               std::is_same_v<T, float> ? DType::f32
+                               : sizeof(T) == 1         ? DType::u8
+                                                        : DType::i32,
+                               device);
     tensor.upload(std::as_bytes(std::span(values)));
     return tensor;
   }

@@ -21,20 +21,26 @@ inline double estimate_information(Device device, std::optional<Bound> bound, do
   const auto rho = static_cast<float>(std::sqrt(-std::expm1(-2 * true_nats / kDimensions)));
   Initializer initializer(device, random_stream(0, "critic"));
   const Mlp critic(initializer, 2 * kDimensions, {128, 64}, 1, 0.2F);
-  const Optimizer optimizer(critic.parameters(), {.rule = Rule::adamw, .learning_rate = {3e-3F, Decay::cosine, 0, steps}, .clip_norm = 10});
+  const Optimizer optimizer(critic.parameters(),
+                            {.rule = Rule::adamw, .learning_rate = {2e-3F, Decay::cosine, 0, steps}});
   const StepCounter counter(device);
 
   const auto measure = [&](int samples) {
-    const auto normal = [&](const char* name) { return random_normal({random_stream(0, name), counter.tensor(), device}, {samples, 1, kDimensions}); };
+    const auto normal = [&](const char* name) {
+      return random_normal({random_stream(0, name), counter.tensor(), device}, {samples, 1, kDimensions});
+    };
     const Tensor x = normal("x");
     const Tensor z = affine(x, rho) + affine(normal("noise"), std::sqrt(1 - rho * rho));
-    if (!bound) return info_nce(composed_critic(x.reshape({-1, kChoices, 1, kDimensions}), z.reshape({-1, 1, kChoices, kDimensions}), critic.as_critic()));
+    if (!bound)
+      return info_nce(composed_critic(x.reshape({-1, kChoices, 1, kDimensions}),
+                                      z.reshape({-1, 1, kChoices, kDimensions}), critic.as_critic()));
     const Tensor joint_and_marginal = concatenate({z, normal("independent z")}, 1);
-    return information_bound(pair_critic(x.reshape({samples, kDimensions}), joint_and_marginal, critic.as_critic()), *bound);
+    return information_bound(pair_critic(x.reshape({samples, kDimensions}), joint_and_marginal, critic.as_critic()),
+                             *bound);
   };
 
   Program step(device, [&] {
-    backward(affine(measure(bound ? 1024 : 8 * kChoices), -1));
+    backward(affine(measure(bound ? 4096 : 8 * kChoices), -1));
     optimizer.step(counter);
     counter.advance();
   });

@@ -49,7 +49,8 @@ Scores Evaluator::run() {
   scores.digit /= count_;
   scores.texture /= count_;
   for (int digit = 0; digit < classes_; ++digit) {
-    for (int texture = 0; texture < classes_; ++texture) scores.grid[digit][texture] /= seen[digit][texture];  // NaN if unseen
+    for (int texture = 0; texture < classes_; ++texture)
+      scores.grid[digit][texture] /= seen[digit][texture];  // NaN if unseen
   }
   return scores;
 }

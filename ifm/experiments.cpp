@@ -2,16 +2,19 @@
 
 #include <fmt/format.h>
 
-#include <numeric>
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace infoflow {
 namespace {
 
 // The paper's figures are from the poster of Shen, Li and Liu (2019).
 Experiment paper_table() {
-  return {{{"erm", {{"method", "erm"}}}, {"ice", {{"method", "ice"}}}, {"sd", {{"method", "sd"}}}, {"ifm", {{"method", "ifm"}}}},
+  return {{{"erm", {{"method", "erm"}}},
+           {"ice", {{"method", "ice"}}},
+           {"sd", {{"method", "sd"}}},
+           {"ifm", {{"method", "ifm"}}}},
           {{"Baseline (digit)", "erm", "best-digit", 0.1244, 0.9507},
            {"Baseline (texture)", "erm", "best-texture", 0.1205, 0.9644},
            {"Baseline", "erm", kLastWeights},
@@ -27,9 +30,19 @@ Experiment paper_table() {
 // Each row changes one setting of IFM's default recipe.
 Experiment ablation_table() {
   Experiment experiment{{{"ifm", {{"method", "ifm"}}}}, {{"Default", "ifm", kLastWeights}}};
-  for (const auto& [name, value] : {std::pair("objective", "jsd"), {"objective", "nwj"}, {"objective", "infonce"}, {"objective", "sigmoid-log"}, {"objective", "printed"},
-                                    {"reach", "0"}, {"marginals", "other-image"}, {"ifm-weight", "0"}, {"ifm-weight", "1"}, {"ifm-weight", "10"}, {"ifm-weight", "300"}}) {
-    const Recipe& recipe = experiment.recipes.emplace_back(Recipe{fmt::format("{}-{}", name, value), {{"method", "ifm"}, {name, value}}});
+  for (const auto& [name, value] : {std::pair("objective", "jsd"),
+                                    {"objective", "nwj"},
+                                    {"objective", "infonce"},
+                                    {"objective", "sigmoid-log"},
+                                    {"objective", "printed"},
+                                    {"reach", "0"},
+                                    {"marginals", "other-image"},
+                                    {"ifm-weight", "0"},
+                                    {"ifm-weight", "1"},
+                                    {"ifm-weight", "10"},
+                                    {"ifm-weight", "300"}}) {
+    const Recipe& recipe =
+        experiment.recipes.emplace_back(Recipe{fmt::format("{}-{}", name, value), {{"method", "ifm"}, {name, value}}});
     experiment.rows.push_back({fmt::format("--{} {}", name, value), recipe.name, kLastWeights});
   }
   return experiment;
@@ -41,7 +54,9 @@ Experiment Experiment::named(const std::string& table, const std::vector<std::st
   Experiment experiment = table == "paper" ? paper_table() : ablation_table();
   std::vector<std::string> names(experiment.recipes.size());
   std::ranges::transform(experiment.recipes, names.begin(), &Recipe::name);
-  for (const std::string& name : only) require<UsageError>(std::ranges::count(names, name) > 0, "the {} table has no recipe '{}': it has {}", table, name, fmt::join(names, ", "));
+  for (const std::string& name : only)
+    require<UsageError>(std::ranges::count(names, name) > 0, "the {} table has no recipe '{}': it has {}", table, name,
+                        fmt::join(names, ", "));
   const auto left_out = [&](const std::string& name) { return !only.empty() && std::ranges::count(only, name) == 0; };
   std::erase_if(experiment.recipes, [&](const Recipe& recipe) { return left_out(recipe.name); });
   std::erase_if(experiment.rows, [&](const TableRow& row) { return left_out(row.recipe); });
@@ -57,7 +72,9 @@ Spread Spread::of(const std::vector<double>& values) {
 }
 
 RowResult::RowResult(TableRow described, const std::vector<std::optional<RunResult>>& results)
-    : row(std::move(described)), runs(static_cast<int>(results.size())), diverged(static_cast<int>(std::ranges::count(results, false, &std::optional<RunResult>::has_value))) {
+    : row(std::move(described)),
+      runs(static_cast<int>(results.size())),
+      diverged(static_cast<int>(std::ranges::count(results, false, &std::optional<RunResult>::has_value))) {
   const auto spread_of = [&](double Accuracy::*figure) {
     std::vector<double> values;
     for (const auto& result : results) {

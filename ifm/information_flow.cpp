@@ -21,10 +21,8 @@ Grid grid_of(const Tensor& map) { return {map.extent(1), map.extent(2)}; }
 
 // Gives each image the marginal features of the next one.
 Tensor rotate_marginals(const Tensor& pairs) {
-  const int images = pairs.extent(0);
-  require<UsageError>(images > 1, "marginals from other images need a batch of two or more");
-  const Tensor marginal = slice(pairs, 2, 1, 2);
-  return concatenate({slice(pairs, 2, 0, 1), concatenate({slice(marginal, 0, 1, images), slice(marginal, 0, 0, 1)}, 0)}, 2);
+  require<UsageError>(pairs.extent(0) > 1, "marginals from other images need a batch of two or more");
+  return concatenate({slice(pairs, 2, 0, 1), rotate(slice(pairs, 2, 1, 2), 0, 1)}, 2);
 }
 
 }  // namespace
@@ -41,8 +39,9 @@ Flow::Flow(Initializer& initializer, int fine_channels, int coarse_channels, Flo
     : options_(std::move(options)),
       objective_(Objective::named(options_.objective)),
       critic_(initializer, fine_channels + coarse_channels, options_.critic, 1, kCriticSlope) {
-  require<UsageError>(objective_.bound || !options_.marginals_from_other_images,
-                      "infonce contrasts the sampled positions of one image, so it cannot take --marginals other-image");
+  require<UsageError>(
+      objective_.bound || !options_.marginals_from_other_images,
+      "infonce contrasts the sampled positions of one image, so it cannot take --marginals other-image");
   add_child("critic", critic_);
 }
 
@@ -58,7 +57,8 @@ Tensor Flow::operator()(const Tensor& fine, const Tensor& coarse, const Draw& dr
   if (!objective_.bound) {
     const Tensor z = sample_features(coarse, grid_of(fine), at.joint);
     const int images = x.extent(0);
-    return info_nce(composed_critic(x.reshape({images, options_.samples, 1, -1}), z.reshape({images, 1, options_.samples, -1}), critic_.as_critic()));
+    return info_nce(composed_critic(x.reshape({images, options_.samples, 1, -1}),
+                                    z.reshape({images, 1, options_.samples, -1}), critic_.as_critic()));
   }
   Tensor z = sample_features(coarse, grid_of(fine), at.pairs);
   if (options_.marginals_from_other_images) z = rotate_marginals(z);

@@ -19,9 +19,9 @@ struct Objective {
 
 struct FlowOptions {
   std::string objective = "jsd";
-  int samples = 16;                        // positions in each image
+  int samples = 16;                          // positions in each image
   std::vector<int> critic = {256, 128, 64};  // hidden widths
-  double reach = 0;                        // if not zero, a marginal position lies within this share of the map's side
+  double reach = 0;  // if not zero, a marginal position lies within this share of the map's side
   bool marginals_from_other_images = false;
 };
 

@@ -32,7 +32,8 @@ std::vector<Example> one_of_each_class(const Dataset& data, const Split& split, 
 HeatMaps split_by_example(const NamedMap& map) {
   HeatMaps result{map.name};
   for (int index = 0; index < map.values.extent(0); ++index) {
-    result.of_example.push_back({{map.values.extent(1), map.values.extent(2)}, slice(map.values, 0, index, index + 1).to_floats()});
+    result.of_example.push_back(
+        {{map.values.extent(1), map.values.extent(2)}, slice(map.values, 0, index, index + 1).to_floats()});
   }
   return result;
 }
@@ -48,7 +49,8 @@ Inspection inspect(const Settings& settings, const Dataset& data, const Checkpoi
 
   const Learner learner(settings, data, {});
   learner.import_weights(checkpoint.state, kStateFile);
-  const Tensor images = with_gradient(Tensor::from(pixels, {static_cast<int>(result.test.size()), Dataset::kSide, Dataset::kSide, 3}, {}));
+  const Tensor images = with_gradient(
+      Tensor::from(pixels, {static_cast<int>(result.test.size()), Dataset::kSide, Dataset::kSide, 3}, {}));
   const Tensor logits = learner.model().forward(images, {}).logits;
   const std::vector<int> guesses = argmax(logits).to_ints();
   std::vector<float> chosen(logits.count());
@@ -61,7 +63,8 @@ Inspection inspect(const Settings& settings, const Dataset& data, const Checkpoi
   const NoGradient no_gradient;
   const Tensor gradient = gradient_of(images);
   result.maps.push_back(split_by_example({"saliency", sqrt(sum(gradient * gradient, -1))}));
-  for (const NamedMap& map : learner.method().maps(learner.model(), images)) result.maps.push_back(split_by_example(map));
+  for (const NamedMap& map : learner.method().maps(learner.model(), images))
+    result.maps.push_back(split_by_example(map));
   return result;
 }
 

@@ -6,8 +6,12 @@ namespace infoflow {
 namespace {
 
 OptimizerOptions optimizer_options(const Settings& settings) {
-  const Decay decay = settings.schedule == "cosine" ? Decay::cosine : settings.schedule == "linear" ? Decay::linear : Decay::constant;
-  return {.rule = settings.optimizer == "adamw" ? Rule::adamw : settings.optimizer == "adamax" ? Rule::adamax : Rule::sgd,
+  const Decay decay = settings.schedule == "cosine"   ? Decay::cosine
+                      : settings.schedule == "linear" ? Decay::linear
+                                                      : Decay::constant;
+  return {.rule = settings.optimizer == "adamw"    ? Rule::adamw
+                  : settings.optimizer == "adamax" ? Rule::adamax
+                                                   : Rule::sgd,
           .learning_rate = {static_cast<float>(settings.learning_rate), decay, settings.warmup, settings.steps},
           .momentum = static_cast<float>(settings.momentum),
           .weight_decay = static_cast<float>(settings.weight_decay),
@@ -19,7 +23,8 @@ OptimizerOptions optimizer_options(const Settings& settings) {
 Learner::Learner(const Settings& settings, const Dataset& data, const Target& target)
     : settings_(settings), data_(data), target_(target), counter_(target.device) {
   Initializer for_model(target.device, random_stream(settings.seed, "model"));
-  model_ = make_model(settings.model, for_model, {Dataset::kSide, data.classes(), settings.width, settings.depth, target.dtype});
+  model_ = make_model(settings.model, for_model,
+                      {Dataset::kSide, data.classes(), settings.width, settings.depth, target.dtype});
   optimizer_ = std::make_unique<Optimizer>(model_->parameters(), optimizer_options(settings), target.dtype);
   Initializer for_method(target.device, random_stream(settings.seed, "method"));
   method_ = make_method({settings_, *model_, for_method, target.dtype, data.classes()});
@@ -50,14 +55,17 @@ void Learner::record() {
 }
 
 Program& Learner::step() {
-  if (!step_) step_ = std::make_unique<Program>(target_.device, [this] { record(); }, settings_.graph);
+  if (!step_)
+    step_ = std::make_unique<Program>(
+        target_.device, [this] { record(); }, settings_.graph);
   return *step_;
 }
 
 std::vector<NamedTensor> Learner::state() {
   step();
   std::vector<NamedTensor> all{{"history", &history_}};
-  for (const auto& part : {with_prefix("model.", model_->tensors()), with_prefix("optimizer.", optimizer_->state()), with_prefix("method.", method_->state())}) {
+  for (const auto& part : {with_prefix("model.", model_->tensors()), with_prefix("optimizer.", optimizer_->state()),
+                           with_prefix("method.", method_->state())}) {
     all.insert(all.end(), part.begin(), part.end());
   }
   return all;

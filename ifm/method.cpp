@@ -40,7 +40,9 @@ Settings method_defaults(const std::string& name) {
   return settings;
 }
 
-std::unique_ptr<Method> make_method(const MethodContext& context) { return entry_named(context.settings.method).make(context); }
+std::unique_ptr<Method> make_method(const MethodContext& context) {
+  return entry_named(context.settings.method).make(context);
+}
 
 Term classification_term(const Tensor& logits, const Tensor& labels, const std::string& name) {
   const Scope scope(name);

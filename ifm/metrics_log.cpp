@@ -7,7 +7,8 @@
 
 namespace infoflow {
 
-MetricsLog::MetricsLog(Path path, std::vector<TermInfo> terms, std::uintmax_t bytes) : path_(std::move(path)), terms_(std::move(terms)) {
+MetricsLog::MetricsLog(Path path, std::vector<TermInfo> terms, std::uintmax_t bytes)
+    : path_(std::move(path)), terms_(std::move(terms)) {
   if (bytes > 0 && std::filesystem::exists(path_) && std::filesystem::file_size(path_) >= bytes) {
     std::filesystem::resize_file(path_, bytes);
     return;
@@ -25,7 +26,9 @@ void MetricsLog::add_terms(int step, const std::vector<double>& means) {
 }
 
 void MetricsLog::add_validation(int step, const Scores& scores) {
-  append_to_file(path_, Json{{"step", step}, {"validation", {{"digit", scores.digit}, {"texture", scores.texture}}}}.dump() + '\n');
+  append_to_file(
+      path_,
+      Json{{"step", step}, {"validation", {{"digit", scores.digit}, {"texture", scores.texture}}}}.dump() + '\n');
 }
 
 std::uintmax_t MetricsLog::flush() const {
@@ -45,7 +48,8 @@ Metrics Metrics::read(const Path& path) {
       if (row.contains("terms")) {
         for (const auto& [name, unit] : row.at("terms").items()) metrics.terms.push_back({name, unit});
       } else if (row.contains("validation")) {
-        for (Curve* curve : {&metrics.digit, &metrics.texture}) curve->points.emplace_back(row.at("step"), row.at("validation").at(curve->name));
+        for (Curve* curve : {&metrics.digit, &metrics.texture})
+          curve->points.emplace_back(row.at("step"), row.at("validation").at(curve->name));
       } else {
         for (Curve& curve : metrics.terms) curve.points.emplace_back(row.at("step"), row.at(curve.name));
       }

@@ -20,11 +20,14 @@ bool create_folder(const Path& folder) {
 }
 
 bool holds_anything(const Path& folder) {
-  return std::ranges::any_of(fs::directory_iterator(folder), [](const fs::directory_entry& entry) { return !entry.path().string().ends_with(kPartialSuffix); });
+  return std::ranges::any_of(fs::directory_iterator(folder), [](const fs::directory_entry& entry) {
+    return !entry.path().string().ends_with(kPartialSuffix);
+  });
 }
 
 void require_format(const Path& path, const std::string& format) {
-  require(format == std::to_string(kRunFormat), "{} has format {}, and this ifm reads format {}: use a newer ifm", path.string(), format, kRunFormat);
+  require(format == std::to_string(kRunFormat), "{} has format {}, and this ifm reads format {}: use a newer ifm",
+          path.string(), format, kRunFormat);
 }
 
 TensorFile read_versioned(const Path& path) {
@@ -40,7 +43,8 @@ void write_versioned(const Path& path, TensorFile file) {
 
 }  // namespace
 
-RunLock::RunLock(const Path& folder, bool resume) : folder_(folder), created_(create_folder(folder)), handle_(folder, O_RDONLY | O_DIRECTORY) {
+RunLock::RunLock(const Path& folder, bool resume)
+    : folder_(folder), created_(create_folder(folder)), handle_(folder, O_RDONLY | O_DIRECTORY) {
   // Some cluster file systems have no locks at all, and must still be usable.
   const bool taken = flock(handle_.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
   require(!taken, "another process is training in {}", folder.string());
@@ -56,7 +60,11 @@ RunLock::~RunLock() {
 
 void Checkpoint::write(const Path& folder) const {
   TensorFile file{state};
-  Json progress{{"step", step}, {"seconds", seconds}, {"metrics_bytes", metrics_bytes}, {"data", data_fingerprint}, {"selections", Json::object()}};
+  Json progress{{"step", step},
+                {"seconds", seconds},
+                {"metrics_bytes", metrics_bytes},
+                {"data", data_fingerprint},
+                {"selections", Json::object()}};
   for (const auto& [name, selection] : selections) {
     progress["selections"][name] = {{"score", selection.score}, {"step", selection.step}};
     for (const auto& [key, tensor] : selection.weights) file.tensors[fmt::format("{}.{}", name, key)] = tensor;
@@ -70,7 +78,8 @@ Checkpoint Checkpoint::read(const Path& folder) {
   TensorFile file = read_versioned(path);
   try {
     const Json progress = Json::parse(file.metadata["progress"]);
-    Checkpoint checkpoint{progress.at("step"), progress.at("seconds"), progress.at("metrics_bytes"), progress.at("data"), std::move(file.tensors)};
+    Checkpoint checkpoint{progress.at("step"), progress.at("seconds"), progress.at("metrics_bytes"),
+                          progress.at("data"), std::move(file.tensors)};
     for (const auto& [name, entry] : progress.at("selections").items()) {
       Selection& selection = checkpoint.selections[name] = {entry.at("score"), entry.at("step")};
       for (const auto& [key, tensor] : checkpoint.state) {
@@ -106,9 +115,14 @@ const WeightsResult& RunResult::named(const std::string& name) const {
 }
 
 Json RunResult::to_json() const {
-  Json json{{"format", kRunFormat}, {"steps", steps}, {"seconds", seconds}, {"data", data}, {"synthetic", synthetic}, {"machine", machine}};
+  Json json{{"format", kRunFormat}, {"steps", steps},         {"seconds", seconds},
+            {"data", data},         {"synthetic", synthetic}, {"machine", machine}};
   for (const auto& [name, step, test] : weights) {
-    json["test"][name] = {{"digit", test.digit}, {"texture", test.texture}, {"aligned", test.aligned}, {"step", step}, {"grid", test.grid}};
+    json["test"][name] = {{"digit", test.digit},
+                          {"texture", test.texture},
+                          {"aligned", test.aligned},
+                          {"step", step},
+                          {"grid", test.grid}};
   }
   return json;
 }

@@ -11,7 +11,8 @@ std::vector<std::string> objective_names() {
   return names;
 }
 
-SettingInfo choice(const char* name, const char* group, std::string Settings::*member, const char* help, std::vector<std::string> choices) {
+SettingInfo choice(const char* name, const char* group, std::string Settings::*member, const char* help,
+                   std::vector<std::string> choices) {
   return {name, group, member, help, 0, 0, std::move(choices)};
 }
 
@@ -23,17 +24,24 @@ const std::vector<SettingInfo>& setting_table() {
   constexpr const char* kFlows = "Information flow";
   constexpr const char* kTraining = "Training";
   static const std::vector<SettingInfo> table{
-      {"mnist", kDataGroup, &S::mnist, "Folder of the four IDX files, gzipped or not. Without it, the embedded synthetic set"},
-      {"textures", kDataGroup, &S::textures, "Folder with a subfolder of JPEG or PNG textures for each class, such as DTD"},
+      {"mnist", kDataGroup, &S::mnist,
+       "Folder of the four IDX files, gzipped or not. Without it, the embedded synthetic set"},
+      {"textures", kDataGroup, &S::textures,
+       "Folder with a subfolder of JPEG or PNG textures for each class, such as DTD"},
       {"texture-index", kDataGroup, &S::texture_index, "Which image of each texture folder to use, by name", 0, 1e6},
-      {"textures-per-class", kDataGroup, &S::textures_per_class, "How many images of each folder to use, from that one on", 1, 500},
+      {"textures-per-class", kDataGroup, &S::textures_per_class,
+       "How many images of each folder to use, from that one on", 1, 500},
 
       choice("method", kMethod, &S::method, "The training method", method_names()),
       choice("model", kMethod, &S::model, "The network", model_names()),
-      {"width", kMethod, &S::width, "Channels of cnn4's first block, or of fi-revnet's couplings; 0 for the model's own", 0, 2048},
+      {"width", kMethod, &S::width,
+       "Channels of cnn4's first block, or of fi-revnet's couplings; 0 for the model's own", 0, 2048},
       {"depth", kMethod, &S::depth, "Couplings in each level of fi-revnet; 0 for its own", 0, 64},
       {"logit-penalty", kMethod, &S::logit_penalty, "sd: the weight of half the mean squared logit", 0, 1e6},
-      {"nuisance-weight", kMethod, &S::nuisance_weight, "ice: the weight of the nuisance classifier's cross-entropy", 0, 1e6},
+      {"nuisance-weight", kMethod, &S::nuisance_weight, "ice: the weight of the nuisance classifier's cross-entropy", 0,
+       1e6},
+      choice("nuisance-loss", kMethod, &S::nuisance_loss,
+             "ice: maximise that cross-entropy, or minimise it against other images' labels", {"maximise", "confuse"}),
       {"nuisance-steps", kMethod, &S::nuisance_steps, "ice: updates of the nuisance classifier in each step", 1, 100},
 
       choice("objective", kFlows, &S::objective, "The bound F that the critics maximise", objective_names()),
@@ -42,18 +50,23 @@ const std::vector<SettingInfo>& setting_table() {
       {"ifm-warmup", kFlows, &S::ifm_warmup, "Steps over which that weight rises from zero", 0, 1e9},
       {"taps", kFlows, &S::taps, "The feature maps that flows join, in order; all if none are named"},
       {"samples", kFlows, &S::samples, "Positions sampled in each image for each flow (K)", 1, 4096},
-      choice("marginals", kFlows, &S::marginals, "Where a marginal pair's second feature comes from", {"same-image", "other-image"}),
-      {"reach", kFlows, &S::reach, "Farthest marginal position, as a share of the map's side; 0 for anywhere. infonce draws none", 0, 1},
+      choice("marginals", kFlows, &S::marginals, "Where a marginal pair's second feature comes from",
+             {"same-image", "other-image"}),
+      {"reach", kFlows, &S::reach,
+       "Farthest marginal position, as a share of the map's side; 0 for anywhere. infonce draws none", 0, 1},
       {"critic", kFlows, &S::critic, "Hidden widths of each critic", 1, 8192},
-      {"critic-rate", kFlows, &S::critic_rate, "The learning rate of the critics, and of ice's nuisance classifier", 0, 1e3},
+      {"critic-rate", kFlows, &S::critic_rate, "The learning rate of the critics, and of ice's nuisance classifier", 0,
+       1e3},
 
       {"steps", kTraining, &S::steps, "Training steps", 1, 1e9},
       {"epochs", kTraining, &S::epochs, "Passes over the training set, in place of --steps", 0, 1e6},
       {"batch", kTraining, &S::batch, "Images in a step", 1, 32768},
-      {"seed", kTraining, &S::seed, "Seed of the initial weights, the batches and the sampled positions", 0, 2147483647},
+      {"seed", kTraining, &S::seed, "Seed of the initial weights, the batches and the sampled positions", 0,
+       2147483647},
       choice("optimizer", kTraining, &S::optimizer, "The model's optimiser", {"sgd", "adamw", "adamax"}),
       {"learning-rate", kTraining, &S::learning_rate, "The model's peak learning rate", 0, 1e9},
-      choice("schedule", kTraining, &S::schedule, "How the model's learning rate falls", {"constant", "linear", "cosine"}),
+      choice("schedule", kTraining, &S::schedule, "How the model's learning rate falls",
+             {"constant", "linear", "cosine"}),
       {"warmup", kTraining, &S::warmup, "Steps over which the learning rate rises from zero", 0, 1e9},
       {"momentum", kTraining, &S::momentum, "SGD's momentum, or Adam's first beta", 0, 0.9999},
       {"weight-decay", kTraining, &S::weight_decay, "The model's weight decay", 0, 1e3},
@@ -61,7 +74,8 @@ const std::vector<SettingInfo>& setting_table() {
       {"validations", kTraining, &S::validations, "Evenly spaced validations, which select the best weights", 1, 1e6},
 
       {"device", kMachineGroup, &S::device, "auto, cpu, cuda or cuda:I"},
-      choice("precision", kMachineGroup, &S::precision, "auto is bf16 where the hardware has it", {"auto", "fp32", "tf32", "bf16"}),
+      choice("precision", kMachineGroup, &S::precision, "auto is bf16 where the hardware has it",
+             {"auto", "fp32", "tf32", "bf16"}),
       {"threads", kMachineGroup, &S::threads, "CPU threads; 0 for one on each core", 0, 1024},
       {"graph", kMachineGroup, &S::graph, "Replay a GPU's step as one CUDA Graph"},
       {"checkpoint-seconds", kMachineGroup, &S::checkpoint_seconds, "Time between checkpoints", 0, 1e9},

@@ -12,8 +12,8 @@ namespace infoflow {
 namespace {
 
 void parse(const SettingInfo& info, const std::string& text, std::string& value) {
-  require<UsageError>(info.choices.empty() || std::ranges::count(info.choices, text) > 0, "--{} must be one of {}, not '{}'", info.name,
-                      fmt::join(info.choices, ", "), text);
+  require<UsageError>(info.choices.empty() || std::ranges::count(info.choices, text) > 0,
+                      "--{} must be one of {}, not '{}'", info.name, fmt::join(info.choices, ", "), text);
   value = text;
 }
 
@@ -27,8 +27,8 @@ void parse(const SettingInfo& info, const std::string& text, Number& value) {
   const char* end = text.data() + text.size();
   const std::from_chars_result result = std::from_chars(text.data(), end, value);
   require<UsageError>(result.ec == std::errc() && result.ptr == end && value >= info.least && value <= info.most,
-                      "--{} must be a {} from {} to {}, not '{}'", info.name, std::is_integral_v<Number> ? "whole number" : "number",
-                      info.least, info.most, text);
+                      "--{} must be a {} from {} to {}, not '{}'", info.name,
+                      std::is_integral_v<Number> ? "whole number" : "number", info.least, info.most, text);
 }
 
 template <class Item>
@@ -66,8 +66,11 @@ Settings resolve_settings(const Overrides& overrides) {
   Settings chosen;
   apply_overrides(overrides, chosen);
   Settings settings = method_defaults(chosen.method);
+  // A method's own flow weights are for the flows of its own model.
+  if (!chosen.taps.empty() || chosen.model != settings.model) settings.flow_weights.clear();
   apply_overrides(overrides, settings);
-  require<UsageError>(settings.mnist.empty() == settings.textures.empty(), "--mnist and --textures go together: give both, or neither for the embedded set");
+  require<UsageError>(settings.mnist.empty() == settings.textures.empty(),
+                      "--mnist and --textures go together: give both, or neither for the embedded set");
   require<UsageError>(settings.epochs == 0 || !overrides.contains("steps"), "give --steps or --epochs, not both");
   require<UsageError>(!settings.critic.empty(), "--critic needs at least one width");
   return settings;

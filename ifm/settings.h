@@ -19,6 +19,7 @@ struct Settings {
   int width = 0, depth = 0;
   double logit_penalty = 0.1, nuisance_weight = 0.05;
   int nuisance_steps = 5;
+  std::string nuisance_loss = "maximise";
 
   std::string objective = "jsd", marginals = "same-image";
   double ifm_weight = 100, reach = 0, critic_rate = 1e-3;
@@ -39,8 +40,9 @@ struct Settings {
 };
 
 struct SettingInfo {
-  using Member = std::variant<std::string Settings::*, int Settings::*, double Settings::*, bool Settings::*,
-                              std::vector<std::string> Settings::*, std::vector<int> Settings::*, std::vector<double> Settings::*>;
+  using Member =
+      std::variant<std::string Settings::*, int Settings::*, double Settings::*, bool Settings::*,
+                   std::vector<std::string> Settings::*, std::vector<int> Settings::*, std::vector<double> Settings::*>;
 
   std::string name, group;
   Member member;

@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
-#include <utility>
 #include <sstream>
 #include <toml.hpp>
+#include <utility>
 
 #include "engine/error.h"
 #include "ifm/settings.h"
@@ -53,7 +53,8 @@ Overrides read_toml(const Path& path) {
   const toml::value file = parse(path);
   for (const auto& [key, value] : file.as_table()) overrides[key] = to_text(key, value);
   if (const auto format = overrides.extract("format")) {
-    require(format.mapped() == std::to_string(kFormat), "{} has format {}, and this ifm reads format {}: use a newer ifm", path.string(), format.mapped(), kFormat);
+    require(format.mapped() == std::to_string(kFormat),
+            "{} has format {}, and this ifm reads format {}: use a newer ifm", path.string(), format.mapped(), kFormat);
   }
   return overrides;
 }

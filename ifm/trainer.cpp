@@ -1,10 +1,10 @@
 #include "ifm/trainer.h"
 
-#include <utility>
 #include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "engine/scope.h"
 #include "ifm/metrics_log.h"
@@ -35,16 +35,21 @@ Settings fully_resolved(Settings settings, const Target& target, const Dataset& 
 }
 
 // Leaves the model with whichever weights it tested last. Files that hold the same ones are tested once.
-RunResult test_weights(const Path& folder, const Learner& learner, const Dataset& data, const Target& target, const Checkpoint& checkpoint) {
+RunResult test_weights(const Path& folder, const Learner& learner, const Dataset& data, const Target& target,
+                       const Checkpoint& checkpoint) {
   const Scope scope("test");
-  RunResult result{checkpoint.step, checkpoint.seconds, data.description(), fmt::format("{} in {}", target.device.description(), target.precision()), data.is_synthetic(), {{kLastWeights, checkpoint.step}}};
+  RunResult result{checkpoint.step,     checkpoint.seconds,
+                   data.description(),  fmt::format("{} in {}", target.device.description(), target.precision()),
+                   data.is_synthetic(), {{kLastWeights, checkpoint.step}}};
   for (const auto& [name, selection] : checkpoint.selections) result.weights.push_back({name, selection.step});
   std::vector<std::pair<TensorMap, Accuracy>> tested;
   for (WeightsResult& weights : result.weights) {
     load_weights(learner.model(), folder, weights.name);
     TensorMap values = export_tensors(learner.model().tensors());
     const auto same = std::ranges::find(tested, values, &std::pair<TensorMap, Accuracy>::first);
-    weights.test = same != tested.end() ? same->second : tested.emplace_back(std::move(values), measure_accuracy(learner, data, Part::test)).second;
+    weights.test = same != tested.end()
+                       ? same->second
+                       : tested.emplace_back(std::move(values), measure_accuracy(learner, data, Part::test)).second;
   }
   return result;
 }
@@ -52,14 +57,21 @@ RunResult test_weights(const Path& folder, const Learner& learner, const Dataset
 class Training {
  public:
   Training(const Settings& settings, const Dataset& data, const Target& target, Path folder, TrainingObserver& observer)
-      : settings_(settings), data_(data), target_(target), folder_(std::move(folder)), observer_(observer), learner_(settings, data, target),
-        validator_(learner_, data, {Part::validation, false}), checkpoint_{.data_fingerprint = data.fingerprint()} {
+      : settings_(settings),
+        data_(data),
+        target_(target),
+        folder_(std::move(folder)),
+        observer_(observer),
+        learner_(settings, data, target),
+        validator_(learner_, data, {Part::validation, false}),
+        checkpoint_{.data_fingerprint = data.fingerprint()} {
     learner_.step();
   }
 
   void restore() {
     checkpoint_ = Checkpoint::read(folder_);
-    require(checkpoint_.data_fingerprint == data_.fingerprint(), "cannot resume {}: the data is not what it was trained on", folder_.string());
+    require(checkpoint_.data_fingerprint == data_.fingerprint(),
+            "cannot resume {}: the data is not what it was trained on", folder_.string());
     import_tensors(learner_.state(), checkpoint_.state, (folder_ / kStateFile).string());
     learner_.counter().set(step_ = checkpoint_.step);
     earlier_seconds_ = checkpoint_.seconds;
@@ -99,11 +111,13 @@ class Training {
   // A GPU's steps are queued in runs, since reading their terms waits for them.
   void advance(int limit) {
     const int run = target_.device.is_cuda() ? kLogSteps : 1;
-    for (const int end = std::min(limit, (step_ / run + 1) * run); step_ < end; ++step_) observer_.run_step(learner_.step());
+    for (const int end = std::min(limit, (step_ / run + 1) * run); step_ < end; ++step_)
+      observer_.run_step(learner_.step());
   }
 
   [[noreturn]] void diverge(const std::string& cause) const {
-    const std::string kept = checkpoint_.step > 0 ? fmt::format("the checkpoint of step {} is kept", checkpoint_.step) : "no checkpoint had been saved yet";
+    const std::string kept = checkpoint_.step > 0 ? fmt::format("the checkpoint of step {} is kept", checkpoint_.step)
+                                                  : "no checkpoint had been saved yet";
     fail<Diverged>("training diverged: {}; {}. Try a lower --learning-rate or --ifm-weight, or --clip", cause, kept);
   }
 
@@ -115,7 +129,8 @@ class Training {
     for (int row = 0; row < rows; ++row) {
       for (std::size_t term = 0; term < means.size(); ++term) {
         const float value = history[row * means.size() + term];
-        if (!std::isfinite(value)) diverge(fmt::format("{} became {} at step {}", learner_.terms()[term].name, value, step_ - rows + row + 1));
+        if (!std::isfinite(value))
+          diverge(fmt::format("{} became {} at step {}", learner_.terms()[term].name, value, step_ - rows + row + 1));
         means[term] += static_cast<double>(value) / rows;
       }
     }
@@ -127,7 +142,8 @@ class Training {
     const Scores scores = validator_.run();
     log.add_validation(step_, scores);
     observer_.validated(step_, scores);
-    for (const auto& [name, score] : {std::pair("best-digit", scores.digit), std::pair("best-texture", scores.texture)}) {
+    for (const auto& [name, score] :
+         {std::pair("best-digit", scores.digit), std::pair("best-texture", scores.texture)}) {
       Selection& best = checkpoint_.selections[name];
       if (score > best.score) best = {score, step_, export_tensors(learner_.model().tensors())};
     }
@@ -138,7 +154,8 @@ class Training {
     const Scope scope("checkpoint");
     TensorMap state = export_tensors(learner_.state());
     for (const auto& [name, tensor] : state) {
-      if (!std::ranges::all_of(tensor.values, [](float value) { return std::isfinite(value); })) diverge(fmt::format("{} is not finite at step {}", name, step_));
+      if (!std::ranges::all_of(tensor.values, [](float value) { return std::isfinite(value); }))
+        diverge(fmt::format("{} is not finite at step {}", name, step_));
     }
     write_weights(folder_, kLastWeights, export_tensors(learner_.model().tensors()));
     for (const auto& [name, selection] : checkpoint_.selections) write_weights(folder_, name, selection.weights);
@@ -166,7 +183,8 @@ class Training {
 
 }  // namespace
 
-RunResult train(const Overrides& overrides, const Path& folder, bool resume, TrainingObserver& observer, DataCache& cache) {
+RunResult train(const Overrides& overrides, const Path& folder, bool resume, TrainingObserver& observer,
+                DataCache& cache) {
   const RunLock lock(folder, resume);
   const bool has_config = std::filesystem::exists(folder / kConfigFile);
   const Settings requested = has_config ? read_run_settings(folder, overrides) : resolve_settings(overrides);
@@ -185,7 +203,8 @@ RunResult train(const Overrides& overrides, const Path& folder, bool resume, Tra
 }
 
 OpenRun::OpenRun(const Path& folder, const Overrides& overrides, DataCache& cache)
-    : settings(read_run_settings(folder, merged({{"device", "auto"}, {"precision", "auto"}, {"threads", "0"}}, overrides))),
+    : settings(
+          read_run_settings(folder, merged({{"device", "auto"}, {"precision", "auto"}, {"threads", "0"}}, overrides))),
       target(prepare_machine(settings)),
       data(settings, target, cache),
       checkpoint(Checkpoint::read(folder)),
@@ -193,6 +212,8 @@ OpenRun::OpenRun(const Path& folder, const Overrides& overrides, DataCache& cach
   learner.import_weights(checkpoint.state, (folder / kStateFile).string());
 }
 
-RunResult evaluate_run(const Path& folder, const OpenRun& run) { return test_weights(folder, run.learner, run.data, run.target, run.checkpoint); }
+RunResult evaluate_run(const Path& folder, const OpenRun& run) {
+  return test_weights(folder, run.learner, run.data, run.target, run.checkpoint);
+}
 
 }  // namespace infoflow

@@ -14,13 +14,15 @@ class TrainingObserver {
  public:
   virtual ~TrainingObserver() = default;
 
-  virtual void started(const Settings& /*settings*/, const Dataset& /*data*/, const Target& /*target*/, const std::vector<TermInfo>& /*terms*/, int /*step*/) {}
+  virtual void started(const Settings& /*settings*/, const Dataset& /*data*/, const Target& /*target*/,
+                       const std::vector<TermInfo>& /*terms*/, int /*step*/) {}
   virtual void advanced(const Progress& /*progress*/) {}
   virtual void validated(int /*step*/, const Scores& /*scores*/) {}
   // Runs one step. An override may time it.
   virtual void run_step(Program& step) { step.run(); }
   // Before result.json is written, which marks the run as finished.
-  virtual void tested(const Settings& /*settings*/, const Dataset& /*data*/, const Checkpoint& /*checkpoint*/, const RunResult& /*result*/) {}
+  virtual void tested(const Settings& /*settings*/, const Dataset& /*data*/, const Checkpoint& /*checkpoint*/,
+                      const RunResult& /*result*/) {}
   // If true, the run saves a checkpoint and ends with an error.
   virtual bool wants_to_stop() const { return false; }
 };
@@ -33,7 +35,8 @@ class Diverged : public std::runtime_error {
 
 // With `resume`, continues the run in `folder` from its checkpoint, or from the start if it has none. The run's own
 // settings then stand in for those that `overrides` leaves out.
-RunResult train(const Overrides& overrides, const Path& folder, bool resume, TrainingObserver& observer, DataCache& cache);
+RunResult train(const Overrides& overrides, const Path& folder, bool resume, TrainingObserver& observer,
+                DataCache& cache);
 
 // A stored run, rebuilt on this machine with the weights of its checkpoint.
 struct OpenRun {

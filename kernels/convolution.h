@@ -32,8 +32,17 @@ struct ConvShape {
   INFOFLOW_HD double flops() const { return 2.0 * out().count() * patch(); }
   // What a library's plan depends on.
   std::array<int, 11> key(DType dtype) const {
-    return {in.images,    in.height,     in.width,       in.channels, filters, window.height,
-            window.width, window.stride, window.padding, tf32,        static_cast<int>(dtype)};
+    return {in.images,
+            in.height,
+            in.width,
+            in.channels,
+            filters,
+            window.height,
+            window.width,
+            window.stride,
+            window.padding,
+            tf32,
+            static_cast<int>(dtype)};
   }
 };
 

@@ -34,14 +34,14 @@ INFOFLOW_DECLARE_BACKEND(cpu::avx2)
 INFOFLOW_DECLARE_BACKEND(cpu::avx512)
 #undef INFOFLOW_DECLARE_BACKEND
 
-#define INFOFLOW_DISPATCH(function, backend, call)                                    \
-  if constexpr (kBuiltWithCuda) {                                                     \
-    if ((backend) == Backend::cuda) return cuda::function(call);                      \
-  }                                                                                   \
-  if constexpr (cpu::kBuiltForX86) {                                                  \
-    if (cpu::active_isa() == cpu::Isa::avx512) return cpu::avx512::function(call);    \
-    if (cpu::active_isa() == cpu::Isa::avx2) return cpu::avx2::function(call);        \
-  }                                                                                   \
+#define INFOFLOW_DISPATCH(function, backend, call)                                 \
+  if constexpr (kBuiltWithCuda) {                                                  \
+    if ((backend) == Backend::cuda) return cuda::function(call);                   \
+  }                                                                                \
+  if constexpr (cpu::kBuiltForX86) {                                               \
+    if (cpu::active_isa() == cpu::Isa::avx512) return cpu::avx512::function(call); \
+    if (cpu::active_isa() == cpu::Isa::avx2) return cpu::avx2::function(call);     \
+  }                                                                                \
   return cpu::portable::function(call)
 
 template <class Call>

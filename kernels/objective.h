@@ -60,7 +60,8 @@ struct BoundForward {
   }
   INFOFLOW_HD void finish(const BoundSums& sums) const {
     const auto count = static_cast<float>(samples());
-    const float marginal = takes_log_of_mean(bound) ? sums.log_scale + logf(sums.marginal / count) : sums.marginal / count;
+    const float marginal =
+        takes_log_of_mean(bound) ? sums.log_scale + logf(sums.marginal / count) : sums.marginal / count;
     const float constant = bound == Bound::jsd ? 1.386294361F : 0.0F;
     *value.as() = constant + sums.joint / count + (bound == Bound::sigmoid_log ? marginal : -marginal);
     normalizer.as()[0] = sums.marginal;

@@ -43,7 +43,9 @@ struct SampleForward {
   Out features;  // [images, samples, channels]
 
   void views(auto&& visit) { visit(map, positions, features); }
-  std::size_t bytes() const { return features.bytes() + std::min(map.bytes(), features.bytes() * (resize.is_identity() ? 1 : 4)); }
+  std::size_t bytes() const {
+    return features.bytes() + std::min(map.bytes(), features.bytes() * (resize.is_identity() ? 1 : 4));
+  }
 };
 
 struct SampleBackward {

@@ -12,12 +12,15 @@ constexpr float kSlope = 0.2F;
 class Block : public Module {
  public:
   Block(Initializer& initializer, int channels, int filters)
-      : conv_(initializer, channels, filters, {.height = 3, .width = 3, .padding = 1}, false), norm_(initializer, filters) {
+      : conv_(initializer, channels, filters, {.height = 3, .width = 3, .padding = 1}, false),
+        norm_(initializer, filters) {
     add_child("conv", conv_);
     add_child("bn", norm_);
   }
 
-  Tensor operator()(const Tensor& x, bool training) const { return norm_.after(conv_, x, {.training = training, .slope = kSlope, .pool = true}); }
+  Tensor operator()(const Tensor& x, bool training) const {
+    return norm_.after(conv_, x, {.training = training, .slope = kSlope, .pool = true});
+  }
 
  private:
   Conv2d conv_;
@@ -58,6 +61,8 @@ class Cnn4 final : public Model {
 
 }  // namespace
 
-std::unique_ptr<Model> make_cnn4(Initializer& initializer, const ModelOptions& options) { return std::make_unique<Cnn4>(initializer, options); }
+std::unique_ptr<Model> make_cnn4(Initializer& initializer, const ModelOptions& options) {
+  return std::make_unique<Cnn4>(initializer, options);
+}
 
 }  // namespace infoflow

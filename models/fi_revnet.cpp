@@ -17,25 +17,30 @@ constexpr int kDefaultDepth = 4;
 
 Tensor squeeze(const Tensor& x) {
   const auto [images, height, width, channels] = x.map_shape();
-  return permute(x.reshape({images * height / 2, 2, width / 2, 2 * channels}), {0, 2, 1, 3}).reshape({images, height / 2, width / 2, 4 * channels});
+  return permute(x.reshape({images * height / 2, 2, width / 2, 2 * channels}), {0, 2, 1, 3})
+      .reshape({images, height / 2, width / 2, 4 * channels});
 }
 
 Tensor unsqueeze(const Tensor& x) {
   const auto [images, height, width, channels] = x.map_shape();
-  return permute(x.reshape({images * height, width, 2, channels / 2}), {0, 2, 1, 3}).reshape({images, 2 * height, 2 * width, channels / 4});
+  return permute(x.reshape({images * height, width, 2, channels / 2}), {0, 2, 1, 3})
+      .reshape({images, 2 * height, 2 * width, channels / 4});
 }
 
 struct Halves {
   Tensor first, second;
 
-  static Halves of(const Tensor& x) { return {slice(x, -1, 0, x.extent(-1) / 2), slice(x, -1, x.extent(-1) / 2, x.extent(-1))}; }
+  static Halves of(const Tensor& x) {
+    return {slice(x, -1, 0, x.extent(-1) / 2), slice(x, -1, x.extent(-1) / 2, x.extent(-1))};
+  }
   Tensor joined() const { return concatenate({first, second}, -1); }
 };
 
 // A scale and a shift for each channel.
 class ActNorm : public Module {
  public:
-  ActNorm(const Initializer& initializer, int channels) : log_scale(initializer.constant({channels}, 0.0F)), shift(initializer.constant({channels}, 0.0F)) {
+  ActNorm(const Initializer& initializer, int channels)
+      : log_scale(initializer.constant({channels}, 0.0F)), shift(initializer.constant({channels}, 0.0F)) {
     add_parameter({"log_scale", &log_scale});
     add_parameter({"shift", &shift});
   }
@@ -56,7 +61,8 @@ class Coupling : public Module {
         mix_(initializer, width, width, {}, true),
         gather_(initializer, width, half, {3, 3, 1, 1}, true),
         dtype_(dtype) {
-    for (const Tensor& start_at_zero : {gather_.weight, gather_.bias}) start_at_zero.assign(std::vector<float>(start_at_zero.count()));
+    for (const Tensor& start_at_zero : {gather_.weight, gather_.bias})
+      start_at_zero.assign(std::vector<float>(start_at_zero.count()));
     add_child("first_norm", first_norm_);
     add_child("second_norm", second_norm_);
     add_child("spread", spread_);
@@ -69,10 +75,14 @@ class Coupling : public Module {
     const Tensor first = first_norm_(x.first);
     return {second_norm_(x.second) + change(first), first};
   }
-  Halves invert(const Halves& y) const { return {first_norm_.invert(y.second), second_norm_.invert(y.first - change(y.second))}; }
+  Halves invert(const Halves& y) const {
+    return {first_norm_.invert(y.second), second_norm_.invert(y.first - change(y.second))};
+  }
 
  private:
-  Tensor change(const Tensor& first) const { return gather_(mix_.activated(spread_.activated(cast(first, dtype_), 0.0F), 0.0F)); }
+  Tensor change(const Tensor& first) const {
+    return gather_(mix_.activated(spread_.activated(cast(first, dtype_), 0.0F), 0.0F));
+  }
 
   ActNorm first_norm_, second_norm_;
   Conv2d spread_, mix_, gather_;
@@ -86,7 +96,8 @@ class FiRevNet final : public BijectiveModel {
     for (int level = 0; level < kLevels; ++level) {
       for (int index = 0; index < (options.depth > 0 ? options.depth : kDefaultDepth); ++index) {
         add_child(fmt::format("levels.{}.{}", level, index),
-                  levels_[level].emplace_back(initializer, half_channels(level), options.width > 0 ? options.width : kDefaultWidth, options.dtype));
+                  levels_[level].emplace_back(initializer, half_channels(level),
+                                              options.width > 0 ? options.width : kDefaultWidth, options.dtype));
       }
       add_tap(fmt::format("level{}", level + 1), half_channels(level));
     }
@@ -103,12 +114,13 @@ class FiRevNet final : public BijectiveModel {
       stream = Halves::of(squeeze(stream.first));
       for (const Coupling& coupling : couplings) stream = coupling(stream, log_scales);
       // A coupling keeps volume, so only the scales count, once for each pixel.
-      const Tensor log_determinant = affine(sum(concatenate(log_scales, 0)), static_cast<float>(stream.first.map_shape().area()));
+      const Tensor log_determinant =
+          affine(sum(concatenate(log_scales, 0)), static_cast<float>(stream.first.map_shape().area()));
       output.log_determinant = output.log_determinant ? output.log_determinant + log_determinant : log_determinant;
       output.taps.push_back(cast(stream.first, options_.dtype));
       set_aside.insert(set_aside.begin(), stream.second.reshape({count, -1}));
     }
-    set_aside.insert(set_aside.begin(), stream.first.reshape({count, -1}));
+    set_aside.insert(set_aside.begin(), rotate(stream.first.reshape({count, -1}), 1, centre()));
     output.latent = concatenate(set_aside, 1);
     output.logits = slice(output.latent, 1, 0, options_.classes);
     return output;
@@ -122,9 +134,11 @@ class FiRevNet final : public BijectiveModel {
       return slice(latent, 1, begin, used).reshape({latent.extent(0), side, side, -1});
     };
     Tensor kept = take_half(kLevels - 1);
+    kept = rotate(kept.reshape({latent.extent(0), -1}), 1, -centre()).reshape(kept.shape());
     for (int level = kLevels - 1; level >= 0; --level) {
       Halves stream{kept, take_half(level)};
-      for (auto coupling = levels_[level].rbegin(); coupling != levels_[level].rend(); ++coupling) stream = coupling->invert(stream);
+      for (auto coupling = levels_[level].rbegin(); coupling != levels_[level].rend(); ++coupling)
+        stream = coupling->invert(stream);
       kept = unsqueeze(stream.joined());
     }
     return kept;
@@ -132,6 +146,11 @@ class FiRevNet final : public BijectiveModel {
 
  private:
   static int half_channels(int level) { return 6 << level; }
+  // The latent starts at the last map's central pixel, so that the logits do not begin as a corner of the background.
+  int centre() const {
+    const int side = options_.side >> kLevels;
+    return (side + 1) * (side / 2) * half_channels(kLevels - 1);
+  }
 
   ModelOptions options_;
   std::array<std::deque<Coupling>, kLevels> levels_;
@@ -139,6 +158,8 @@ class FiRevNet final : public BijectiveModel {
 
 }  // namespace
 
-std::unique_ptr<Model> make_fi_revnet(Initializer& initializer, const ModelOptions& options) { return std::make_unique<FiRevNet>(initializer, options); }
+std::unique_ptr<Model> make_fi_revnet(Initializer& initializer, const ModelOptions& options) {
+  return std::make_unique<FiRevNet>(initializer, options);
+}
 
 }  // namespace infoflow

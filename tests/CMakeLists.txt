@@ -48,3 +48,6 @@ add_device_tests(library_tests)
 
 add_executable(dump_step peer/dump_step.cpp)
 target_link_libraries(dump_step PRIVATE infoflow_ifm)
+
+add_test(NAME command_line COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/apps/command_line_test.sh $<TARGET_FILE:ifm>)
+add_test(NAME get_data COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/apps/get_data_test.sh ${PROJECT_SOURCE_DIR}/scripts/get-data)

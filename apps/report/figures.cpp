@@ -24,7 +24,8 @@ struct Scale {
   double place(double value, double from, double to) const { return from + (to - from) * (value - low) / (high - low); }
   std::vector<double> ticks() const {
     std::vector<double> values;
-    for (long index = std::lround(low / tick); index <= std::lround(high / tick); ++index) values.push_back(static_cast<double>(index) * tick);
+    for (long index = std::lround(low / tick); index <= std::lround(high / tick); ++index)
+      values.push_back(static_cast<double>(index) * tick);
     return values;
   }
 };
@@ -33,25 +34,30 @@ struct Scale {
 
 std::string escaped(std::string_view text) {
   std::string result;
-  for (const char letter : text) result += std::string_view("&<>\"'").find(letter) == std::string_view::npos ? std::string(1, letter) : fmt::format("&#{};", int{letter});
+  for (const char letter : text)
+    result += std::string_view("&<>\"'").find(letter) == std::string_view::npos ? std::string(1, letter)
+                                                                                : fmt::format("&#{};", int{letter});
   return result;
 }
 
 std::string picture(const Image& image, const std::string& description) {
   const std::string png = encode_png(image);
   const std::vector<unsigned char> bytes(png.begin(), png.end());
-  return fmt::format(R"(<img alt="{0}" title="{0}" src="data:image/png,%{1:02x}">)", escaped(description), fmt::join(bytes, "%"));
+  return fmt::format(R"(<img alt="{0}" title="{0}" src="data:image/png,%{1:02x}">)", escaped(description),
+                     fmt::join(bytes, "%"));
 }
 
 Image heat_image(const HostTensor& map, float low, float high) {
-  constexpr std::array<std::array<float, 3>, 5> kRamp{{{8, 6, 30}, {80, 20, 110}, {185, 55, 90}, {245, 140, 30}, {252, 250, 190}}};
+  constexpr std::array<std::array<float, 3>, 5> kRamp{
+      {{8, 6, 30}, {80, 20, 110}, {185, 55, 90}, {245, 140, 30}, {252, 250, 190}}};
   Image image{map.shape[0], map.shape[1]};
   for (const float value : map.values) {
     const float share = (value - low) / (high - low);
     const float position = 3.999F * (share > 0 ? std::min(share, 1.0F) : 0.0F);  // also for NaN
     const auto stop = static_cast<int>(position);
     for (int channel = 0; channel < 3; ++channel) {
-      image.pixels.push_back(static_cast<std::uint8_t>(std::lerp(kRamp[stop][channel], kRamp[stop + 1][channel], position - static_cast<float>(stop))));
+      image.pixels.push_back(static_cast<std::uint8_t>(
+          std::lerp(kRamp[stop][channel], kRamp[stop + 1][channel], position - static_cast<float>(stop))));
     }
   }
   return image;
@@ -76,23 +82,30 @@ std::string line_chart(const std::string& title, const std::vector<Curve>& curve
   const Scale up = Scale::covering(least, most);
   std::string svg;
   for (const double value : up.ticks()) {
-    svg += fmt::format(R"(<path class="rule" d="M{} {:.1f}H{}"/><text x="{}" y="{:.1f}" text-anchor="end">{:.4g}{}</text>)", kLeft, up.place(value, kBottom, kTop),
-                       kRight, kLeft - 6, up.place(value, kBottom, kTop) + 4, fractions ? 100 * value : value, fractions ? "%" : "");
+    svg += fmt::format(
+        R"(<path class="rule" d="M{} {:.1f}H{}"/><text x="{}" y="{:.1f}" text-anchor="end">{:.4g}{}</text>)", kLeft,
+        up.place(value, kBottom, kTop), kRight, kLeft - 6, up.place(value, kBottom, kTop) + 4,
+        fractions ? 100 * value : value, fractions ? "%" : "");
   }
-  for (const double step : across.ticks()) svg += fmt::format(R"(<text x="{:.1f}" y="{}" text-anchor="middle">{:g}</text>)", across.place(step, kLeft, kRight), kBottom + 17, step);
+  for (const double step : across.ticks())
+    svg += fmt::format(R"(<text x="{:.1f}" y="{}" text-anchor="middle">{:g}</text>)", across.place(step, kLeft, kRight),
+                       kBottom + 17, step);
   std::string legend;
   for (std::size_t index = 0; index < curves.size(); ++index) {
     const auto& points = curves[index].points;
     std::string path;
     // From the end, so that thinning a long curve keeps its last point. The zero-length line shows a lone point.
     for (auto at = std::ssize(points) - 1; at >= 0; at -= static_cast<int>(points.size() / kMostPoints) + 1) {
-      path += fmt::format("{}{:.1f} {:.1f}h0", path.empty() ? 'M' : 'L', across.place(points[at].first, kLeft, kRight), up.place(points[at].second, kBottom, kTop));
+      path += fmt::format("{}{:.1f} {:.1f}h0", path.empty() ? 'M' : 'L', across.place(points[at].first, kLeft, kRight),
+                          up.place(points[at].second, kBottom, kTop));
     }
     svg += fmt::format(R"(<path class="curve c{}" d="{}"/>)", index % kColours, path);
-    legend += fmt::format(R"(<li><i class="c{}"></i>{} <small>{}</small></li>)", index % kColours, escaped(curves[index].name), escaped(curves[index].unit));
+    legend += fmt::format(R"(<li><i class="c{}"></i>{} <small>{}</small></li>)", index % kColours,
+                          escaped(curves[index].name), escaped(curves[index].unit));
   }
-  return fmt::format(R"(<figure><h3>{0}</h3><svg viewBox="0 0 400 238" role="img" aria-label="{0}">{1}<text x="213" y="234" text-anchor="middle">step</text></svg><ul class="legend">{2}</ul></figure>)",
-                     escaped(title), svg, legend);
+  return fmt::format(
+      R"(<figure><h3>{0}</h3><svg viewBox="0 0 400 238" role="img" aria-label="{0}">{1}<text x="213" y="234" text-anchor="middle">step</text></svg><ul class="legend">{2}</ul></figure>)",
+      escaped(title), svg, legend);
 }
 
 std::string accuracy_grid(const std::vector<std::vector<double>>& grid) {
@@ -101,7 +114,10 @@ std::string accuracy_grid(const std::vector<std::vector<double>>& grid) {
   for (std::size_t digit = 0; digit < grid.size(); ++digit) {
     html += fmt::format("</tr><tr><th>{}</th>", digit);
     for (const double accuracy : grid[digit]) {
-      html += std::isnan(accuracy) ? "<td></td>" : fmt::format(R"html(<td style="background:rgba(33,102,204,{:.2f}){}">{:.0f}</td>)html", accuracy, accuracy > 0.6 ? ";color:#fff" : "", 100 * accuracy);
+      html += std::isnan(accuracy)
+                  ? "<td></td>"
+                  : fmt::format(R"html(<td style="background:rgba(33,102,204,{:.2f}){}">{:.0f}</td>)html", accuracy,
+                                accuracy > 0.6 ? ";color:#fff" : "", 100 * accuracy);
     }
   }
   return html + "</tr></table>";

@@ -1,7 +1,7 @@
 #include "apps/report/report.h"
 
-#include <utility>
 #include <algorithm>
+#include <utility>
 
 #include "apps/report/figures.h"
 #include "apps/text.h"
@@ -9,7 +9,8 @@
 namespace infoflow {
 namespace {
 
-constexpr std::string_view kOpening = R"(<!doctype html><html lang="en"><head><meta charset="utf-8"><meta name="generator" content="InfoFlow">)";
+constexpr std::string_view kOpening =
+    R"(<!doctype html><html lang="en"><head><meta charset="utf-8"><meta name="generator" content="InfoFlow">)";
 
 constexpr std::string_view kStyle = R"(
 :root{color-scheme:light dark;--ink:#1b2230;--soft:#5d6778;--line:#dde2ea;--card:#fff;--page:#f4f6f9}
@@ -36,36 +37,44 @@ pre{white-space:pre-wrap;overflow-wrap:anywhere;font-size:13px}summary{cursor:po
 )";
 
 std::string summary(const std::vector<RunReport>& runs) {
-  std::string html = R"(<section><h2>Test accuracy</h2><p>In training each digit has its own texture, and in testing the texture is random. )"
-                     R"(One output is scored against both. <b>Aligned</b> is the accuracy on the training textures.</p>)"
-                     R"(<table class="results"><tr><th class="name">run</th><th class="weights">weights</th><th>digit</th><th>texture</th><th>aligned</th></tr>)";
+  std::string html =
+      R"(<section><h2>Test accuracy</h2><p>In training each digit has its own texture, and in testing the texture is random. )"
+      R"(One output is scored against both. <b>Aligned</b> is the accuracy on the training textures.</p>)"
+      R"(<table class="results"><tr><th class="name">run</th><th class="weights">weights</th><th>digit</th><th>texture</th><th>aligned</th></tr>)";
   std::vector<Curve> digits;
   std::vector<Curve> textures;
   for (const RunReport& run : runs) {
-    std::string name = fmt::format(R"(<td class="name" rowspan="{}"><b>{}</b><br><small>{}{}</small></td>)", run.result.weights.size(), escaped(run.name),
-                                   escaped(run.settings.method), run.result.synthetic ? ", synthetic" : "");
+    std::string name =
+        fmt::format(R"(<td class="name" rowspan="{}"><b>{}</b><br><small>{}{}</small></td>)", run.result.weights.size(),
+                    escaped(run.name), escaped(run.settings.method), run.result.synthetic ? ", synthetic" : "");
     for (const auto& [weights, step, test] : run.result.weights) {
-      html += fmt::format(R"(<tr>{}<td class="weights">{}{}</td><td>{}</td><td>{}</td><td>{}</td></tr>)", std::exchange(name, ""), escaped(weights),
-                          weights == kLastWeights ? "" : "*", percent(test.digit), percent(test.texture), percent(test.aligned));
+      html += fmt::format(R"(<tr>{}<td class="weights">{}{}</td><td>{}</td><td>{}</td><td>{}</td></tr>)",
+                          std::exchange(name, ""), escaped(weights), weights == kLastWeights ? "" : "*",
+                          percent(test.digit), percent(test.texture), percent(test.aligned));
     }
     digits.push_back({run.name, "", run.metrics.digit.points});
     textures.push_back({run.name, "", run.metrics.texture.points});
   }
   html += "</table><p>* Selected with shifted validation labels.</p>";
   if (runs.size() > 1) {
-    html += fmt::format(R"(<div class="columns">{}{}</div>)", line_chart("Digit accuracy in validation", digits, true), line_chart("Texture accuracy in validation", textures, true));
+    html += fmt::format(R"(<div class="columns">{}{}</div>)", line_chart("Digit accuracy in validation", digits, true),
+                        line_chart("Texture accuracy in validation", textures, true));
   }
   return html + "</section>";
 }
 
-std::string strip(const std::string& label, const std::string& cells) { return fmt::format(R"(<p class="row">{}</p><div class="strip">{}</div>)", label, cells); }
+std::string strip(const std::string& label, const std::string& cells) {
+  return fmt::format(R"(<p class="row">{}</p><div class="strip">{}</div>)", label, cells);
+}
 
 std::string example_cells(const std::vector<Example>& examples, bool with_guess) {
   std::string cells;
   for (const auto& [image, digit, texture, guess] : examples) {
     const char* verdict = guess == digit ? "✓" : guess == texture ? "T" : "✗";
-    cells += fmt::format("<div>{}{}</div>", picture(image, fmt::format("digit {} on texture {}", digit, texture)),
-                         with_guess ? fmt::format(R"(<span class="{}">{} {}</span>)", guess == digit ? "right" : "wrong", guess, verdict) : "");
+    cells += fmt::format(
+        "<div>{}{}</div>", picture(image, fmt::format("digit {} on texture {}", digit, texture)),
+        with_guess ? fmt::format(R"(<span class="{}">{} {}</span>)", guess == digit ? "right" : "wrong", guess, verdict)
+                   : "");
   }
   return cells;
 }
@@ -84,12 +93,16 @@ std::string map_cells(const HeatMaps& maps) {
 }
 
 std::string pictures(const Inspection& inspection) {
-  std::string html = "<h3>What the last weights see</h3>" + strip("Training images", example_cells(inspection.training, false)) +
-                     strip("Test images, with the guess: ✓ the digit, T the texture's class, ✗ neither", example_cells(inspection.test, true));
+  std::string html = "<h3>What the last weights see</h3>" +
+                     strip("Training images", example_cells(inspection.training, false)) +
+                     strip("Test images, with the guess: ✓ the digit, T the texture's class, ✗ neither",
+                           example_cells(inspection.test, true));
   for (const HeatMaps& maps : inspection.maps) {
     const bool is_saliency = &maps == &inspection.maps.front();
-    html += strip(is_saliency ? "Saliency: how much each pixel moves the guessed logit"
-                              : escaped(maps.name) + ": the critic's score, bright where a position's information survives into the next map",
+    html += strip(is_saliency
+                      ? "Saliency: how much each pixel moves the guessed logit"
+                      : escaped(maps.name) +
+                            ": the critic's score, bright where a position's information survives into the next map",
                   map_cells(maps));
   }
   return html;
@@ -103,25 +116,29 @@ std::string run_section(const RunReport& run) {
       R"(<section><h2>{}</h2><p>{} with {} on {}. {} steps in {:.1f} s on {}.</p>{}<div class="columns">{})"
       R"(<figure><h3>Digit accuracy of the last weights, in %</h3>{}<p>Rows are digits, and columns are textures. Training saw only the diagonal.</p></figure>)"
       R"({}{}</div><details><summary>Settings</summary><pre>{}</pre></details></section>)",
-      escaped(run.name), escaped(run.settings.model), escaped(run.settings.method), escaped(run.result.data), run.result.steps, run.result.seconds,
-      escaped(run.result.machine), pictures(run.inspection), line_chart("Validation accuracy", {run.metrics.digit, run.metrics.texture}, true),
-      accuracy_grid(run.result.named(kLastWeights).test.grid), line_chart("Loss", losses, false), flows.empty() ? "" : line_chart("Information flow", flows, false),
-      escaped(to_toml(run.settings)));
+      escaped(run.name), escaped(run.settings.model), escaped(run.settings.method), escaped(run.result.data),
+      run.result.steps, run.result.seconds, escaped(run.result.machine), pictures(run.inspection),
+      line_chart("Validation accuracy", {run.metrics.digit, run.metrics.texture}, true),
+      accuracy_grid(run.result.named(kLastWeights).test.grid), line_chart("Loss", losses, false),
+      flows.empty() ? "" : line_chart("Information flow", flows, false), escaped(to_toml(run.settings)));
 }
 
 }  // namespace
 
-RunReport describe_run(const Path& folder, const Settings& settings, const Dataset& data, const Checkpoint& checkpoint, const RunResult& result) {
+RunReport describe_run(const Path& folder, const Settings& settings, const Dataset& data, const Checkpoint& checkpoint,
+                       const RunResult& result) {
   Settings shown = settings;
   // A report is passed around, and should not give away its owner's folders.
   for (std::string* path : {&shown.mnist, &shown.textures}) *path = Path(*path).filename().string();
-  return {std::filesystem::canonical(folder).filename().string(), shown, result, Metrics::read(folder / kMetricsFile), inspect(settings, data, checkpoint)};
+  return {std::filesystem::canonical(folder).filename().string(), shown, result, Metrics::read(folder / kMetricsFile),
+          inspect(settings, data, checkpoint)};
 }
 
 std::string report_html(const std::vector<RunReport>& runs) {
-  std::string html = fmt::format(R"({}<meta name="viewport" content="width=device-width,initial-scale=1"><title>InfoFlow report</title>)"
-                                 "<style>{}</style></head><body><h1>InfoFlow report</h1>{}",
-                                 kOpening, kStyle, summary(runs));
+  std::string html = fmt::format(
+      R"({}<meta name="viewport" content="width=device-width,initial-scale=1"><title>InfoFlow report</title>)"
+      "<style>{}</style></head><body><h1>InfoFlow report</h1>{}",
+      kOpening, kStyle, summary(runs));
   for (const RunReport& run : runs) html += run_section(run);
   return html + "</body></html>\n";
 }

@@ -16,7 +16,8 @@ struct RunReport {
   Inspection inspection;
 };
 
-RunReport describe_run(const Path& folder, const Settings& settings, const Dataset& data, const Checkpoint& checkpoint, const RunResult& result);
+RunReport describe_run(const Path& folder, const Settings& settings, const Dataset& data, const Checkpoint& checkpoint,
+                       const RunResult& result);
 std::string report_html(const std::vector<RunReport>& runs);
 // Whether `report_html` wrote this text, so that it may be replaced.
 bool is_report(std::string_view text);

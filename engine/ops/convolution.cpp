@@ -18,11 +18,14 @@ Tensor pool(const Tensor& x, const Window& window, bool maximum) {
   require_floats("pooling", {x});
   const kernels::PoolShape shape{x.map_shape(), window};
   require_fit("pooling", window, shape.in);
-  require(2 * window.padding <= std::min(window.height, window.width), "pooling: the padding is more than half the window");
+  require(2 * window.padding <= std::min(window.height, window.width),
+          "pooling: the padding is more than half the window");
   Tensor y = empty_like(x, shape_of(shape.out()));
   const Tensor winners = maximum ? Tensor::empty(y.shape(), DType::i32, x.device()) : Tensor();
   launch(x.device(), kernels::PoolForward{shape, x.in(), y.out(), winners.out()});
-  record_backward(y, {x}, [=](const Tensor& dy) { launch(x.device(), kernels::PoolBackward{shape, dy.in(), winners.in(), gradient_sink(x)}); });
+  record_backward(y, {x}, [=](const Tensor& dy) {
+    launch(x.device(), kernels::PoolBackward{shape, dy.in(), winners.in(), gradient_sink(x)});
+  });
   return y;
 }
 
@@ -31,18 +34,25 @@ Tensor pool(const Tensor& x, const Window& window, bool maximum) {
 Tensor conv2d(const Tensor& x, const Tensor& weight, const ConvOptions& options) {
   require_floats("conv2d", {x, weight});
   const Device device = x.device();
-  const kernels::ConvShape shape{x.map_shape(), weight.extent(0), {weight.extent(1), weight.extent(2), options.stride, options.padding}, device.tf32};
+  const kernels::ConvShape shape{x.map_shape(),
+                                 weight.extent(0),
+                                 {weight.extent(1), weight.extent(2), options.stride, options.padding},
+                                 device.tf32};
   require_weight("conv2d", weight, {shape.filters, shape.window.height, shape.window.width, shape.in.channels});
   require_fit("conv2d", shape.window, shape.in);
   const Tensor cast_weight = weight_as(weight, x.dtype());
   Tensor y = empty_like(x, shape_of(shape.out()));
   Moments moments;
-  if (options.moments != nullptr) moments = *options.moments = {empty_floats(x, {shape.filters}), empty_floats(x, {shape.filters})};
-  launch(device, kernels::ConvForward{shape, x.in(), cast_weight.in(), y.out(), moments.mean.out(), moments.variance.out()});
+  if (options.moments != nullptr)
+    moments = *options.moments = {empty_floats(x, {shape.filters}), empty_floats(x, {shape.filters})};
+  launch(device,
+         kernels::ConvForward{shape, x.in(), cast_weight.in(), y.out(), moments.mean.out(), moments.variance.out()});
 
   record_backward(y, {x, weight}, [=](const Tensor& dy) {
-    if (x.requires_gradient()) launch(device, kernels::ConvBackwardData{shape, dy.in(), cast_weight.in(), gradient_sink(x)});
-    if (weight.requires_gradient()) launch(device, kernels::ConvBackwardWeight{shape, x.in(), dy.in(), gradient_sink(weight)});
+    if (x.requires_gradient())
+      launch(device, kernels::ConvBackwardData{shape, dy.in(), cast_weight.in(), gradient_sink(x)});
+    if (weight.requires_gradient())
+      launch(device, kernels::ConvBackwardWeight{shape, x.in(), dy.in(), gradient_sink(weight)});
   });
   return y;
 }

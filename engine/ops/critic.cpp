@@ -9,7 +9,8 @@ using namespace ops;
 
 void require_critic(const Tensor& x, const Tensor& z, const CriticWeights& critic) {
   require(x.dtype() == z.dtype(), "a critic's two inputs must have one type");
-  require(critic.weights.size() >= 2 && critic.weights.size() == critic.biases.size(), "a critic needs two layers or more, each with a bias");
+  require(critic.weights.size() >= 2 && critic.weights.size() == critic.biases.size(),
+          "a critic needs two layers or more, each with a bias");
   int inputs = x.extent(-1) + z.extent(-1);
   for (std::size_t layer = 0; layer < critic.weights.size(); ++layer) {
     require_floats("a critic", {x, z, critic.weights[layer], critic.biases[layer]});
@@ -24,7 +25,11 @@ Shape without_channels(const Tensor& features) { return {features.shape().begin(
 
 // Its `layers` is zero if there are too many to fuse.
 kernels::CriticShape shape_to_fuse(const Tensor& x, const Tensor& z, const CriticWeights& critic) {
-  kernels::CriticShape shape{.samples = x.count() / x.extent(-1), .x_channels = x.extent(-1), .z_channels = z.extent(-1), .slope = critic.slope, .dtype = x.dtype()};
+  kernels::CriticShape shape{.samples = x.count() / x.extent(-1),
+                             .x_channels = x.extent(-1),
+                             .z_channels = z.extent(-1),
+                             .slope = critic.slope,
+                             .dtype = x.dtype()};
   if (critic.weights.size() > kernels::kMaxCriticLayers) return shape;
   for (const Tensor& weight : critic.weights) shape.widths[shape.layers++] = weight.extent(0);
   return shape;
@@ -42,14 +47,16 @@ Tensor composed_critic(const Tensor& x, const Tensor& z, const CriticWeights& cr
   for (std::size_t layer = 1; layer + 1 < critic.weights.size(); ++layer) {
     hidden = add_leaky_relu(linear(hidden, critic.weights[layer]), critic.biases[layer], critic.slope);
   }
-  return cast(linear(hidden, critic.weights.back(), critic.biases.back()), DType::f32).reshape(without_channels(hidden));
+  return cast(linear(hidden, critic.weights.back(), critic.biases.back()), DType::f32)
+      .reshape(without_channels(hidden));
 }
 
 Tensor pair_critic(const Tensor& x, const Tensor& z, const CriticWeights& critic) {
   require_critic(x, z, critic);
   Shape pairs = without_channels(x);
   pairs.push_back(2);
-  require(without_channels(z) == pairs, "pair_critic needs two z for each x, but has {} and {}", to_string(z.shape()), to_string(x.shape()));
+  require(without_channels(z) == pairs, "pair_critic needs two z for each x, but has {} and {}", to_string(z.shape()),
+          to_string(x.shape()));
   const Device device = x.device();
   const kernels::CriticShape shape = shape_to_fuse(x, z, critic);
   const Tensor packed = shape.layers == 0 ? Tensor() : workspace_for(device, kernels::CriticPacked{shape});
@@ -73,11 +80,14 @@ Tensor pair_critic(const Tensor& x, const Tensor& z, const CriticWeights& critic
 
   record_backward(scores, inputs, [=](const Tensor& dscores) {
     const Tensor deltas = workspace_for(device, kernels::CriticDeltas{shape});
-    launch(device, kernels::CriticBackward{shape, packed.in(), x.in(), z.in(), activations.in(), dscores.in(), gradient_sink(x), gradient_sink(z), deltas.out()});
+    launch(device, kernels::CriticBackward{shape, packed.in(), x.in(), z.in(), activations.in(), dscores.in(),
+                                           gradient_sink(x), gradient_sink(z), deltas.out()});
     kernels::CriticBackwardWeights call{shape, activations.in(), deltas.in()};
     // The kernel writes every layer's gradient, so a frozen one gets a scratch leaf.
     std::vector<Tensor> leaves;
-    const auto sink = [&](const Tensor& weight) { return gradient_sink(leaves.emplace_back(weight.requires_gradient() ? weight : with_gradient(weight))); };
+    const auto sink = [&](const Tensor& weight) {
+      return gradient_sink(leaves.emplace_back(weight.requires_gradient() ? weight : with_gradient(weight)));
+    };
     for (int layer = 0; layer < shape.layers; ++layer) {
       call.dweights[layer] = sink(critic.weights[layer]);
       call.dbiases[layer] = sink(critic.biases[layer]);

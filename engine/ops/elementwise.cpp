@@ -10,7 +10,8 @@ Shape broadcast_shape(const Shape& a, const Shape& b) {
   const Shape& shorter = a.size() >= b.size() ? b : a;
   auto extent = result.rbegin();
   for (auto other = shorter.rbegin(); other != shorter.rend(); ++other, ++extent) {
-    require(*extent == *other || *extent == 1 || *other == 1, "the shapes {} and {} do not broadcast", to_string(a), to_string(b));
+    require(*extent == *other || *extent == 1 || *other == 1, "the shapes {} and {} do not broadcast", to_string(a),
+            to_string(b));
     *extent = std::max(*extent, *other);
   }
   return result;

@@ -16,16 +16,35 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   Shape shape = x.shape();
   shape.back() = outputs;
   Tensor y = ops::empty_like(x, shape);
-  launch(device, Gemm{.a = x.in(), .b = cast_weight.in(), .bias = bias.in(), .out = overwriting(y.out()), .m = rows, .n = outputs,
-                      .k = inputs, .b_transposed = true, .tf32 = device.tf32});
+  launch(device, Gemm{.a = x.in(),
+                      .b = cast_weight.in(),
+                      .bias = bias.in(),
+                      .out = overwriting(y.out()),
+                      .m = rows,
+                      .n = outputs,
+                      .k = inputs,
+                      .b_transposed = true,
+                      .tf32 = device.tf32});
 
   record_backward(y, {x, weight, bias}, [=](const Tensor& dy) {
     if (x.requires_gradient()) {
-      launch(device, Gemm{.a = dy.in(), .b = cast_weight.in(), .out = gradient_sink(x), .m = rows, .n = inputs, .k = outputs, .tf32 = device.tf32});
+      launch(device, Gemm{.a = dy.in(),
+                          .b = cast_weight.in(),
+                          .out = gradient_sink(x),
+                          .m = rows,
+                          .n = inputs,
+                          .k = outputs,
+                          .tf32 = device.tf32});
     }
     if (weight.requires_gradient()) {
-      launch(device, Gemm{.a = dy.in(), .b = x.in(), .out = gradient_sink(weight), .m = outputs, .n = inputs, .k = rows,
-                          .a_transposed = true, .tf32 = device.tf32});
+      launch(device, Gemm{.a = dy.in(),
+                          .b = x.in(),
+                          .out = gradient_sink(weight),
+                          .m = outputs,
+                          .n = inputs,
+                          .k = rows,
+                          .a_transposed = true,
+                          .tf32 = device.tf32});
     }
     if (bias.requires_gradient()) ops::sum_into(gradient_sink(bias), {outputs}, dy);
   });

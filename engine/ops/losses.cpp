@@ -7,8 +7,10 @@ namespace infoflow {
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels) {
   ops::require_floats("cross_entropy", {logits});
-  require(logits.rank() == 2 && labels.dtype() == DType::i32 && labels.count() == logits.extent(0) && labels.device().backend == logits.device().backend,
-          "cross_entropy needs logits of [rows, classes] and an i32 label for each row, not {} and {}", to_string(logits.shape()), to_string(labels.shape()));
+  require(logits.rank() == 2 && labels.dtype() == DType::i32 && labels.count() == logits.extent(0) &&
+              labels.device().backend == logits.device().backend,
+          "cross_entropy needs logits of [rows, classes] and an i32 label for each row, not {} and {}",
+          to_string(logits.shape()), to_string(labels.shape()));
   Tensor loss = ops::empty_floats(logits, {});
   launch(logits.device(), kernels::CrossEntropyForward{logits.in(), labels.in(), loss.out()});
   record_backward(loss, {logits}, [=](const Tensor& dloss) {
@@ -18,7 +20,8 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels) {
 }
 
 Tensor information_bound(const Tensor& scores, Bound bound) {
-  require(scores && scores.dtype() == DType::f32 && scores.extent(-1) == 2, "information_bound needs fp32 scores of [..., 2], not {}", to_string(scores.shape()));
+  require(scores && scores.dtype() == DType::f32 && scores.extent(-1) == 2,
+          "information_bound needs fp32 scores of [..., 2], not {}", to_string(scores.shape()));
   Tensor value = ops::empty_floats(scores, {});
   const Tensor normalizer = ops::empty_floats(scores, {2});
   launch(scores.device(), kernels::BoundForward{bound, scores.in(), value.out(), normalizer.out()});

@@ -23,12 +23,16 @@ Tensor random_uniform(const Draw& draw, const Shape& shape, float low, float hig
   return random_fill(draw, shape, dtype, false, high - low, low);
 }
 
-Tensor random_normal(const Draw& draw, const Shape& shape, DType dtype) { return random_fill(draw, shape, dtype, true, 1.0F, 0.0F); }
+Tensor random_normal(const Draw& draw, const Shape& shape, DType dtype) {
+  return random_fill(draw, shape, dtype, true, 1.0F, 0.0F);
+}
 
 Positions draw_positions(const Draw& draw, int images, int samples, const Grid& grid, int reach) {
   require(reach >= 0, "the reach of marginal positions cannot be negative");
-  Positions positions{Tensor::empty({images, samples}, DType::i32, draw.device), Tensor::empty({images, samples, 2}, DType::i32, draw.device)};
-  launch(draw.device, kernels::DrawPositions{draw.random, draw.step.in(), grid.height, grid.width, reach, positions.joint.out(), positions.pairs.out()});
+  Positions positions{Tensor::empty({images, samples}, DType::i32, draw.device),
+                      Tensor::empty({images, samples, 2}, DType::i32, draw.device)};
+  launch(draw.device, kernels::DrawPositions{draw.random, draw.step.in(), grid.height, grid.width, reach,
+                                             positions.joint.out(), positions.pairs.out()});
   return positions;
 }
 

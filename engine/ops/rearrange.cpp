@@ -32,7 +32,8 @@ Layout starting_at(const Shape& shape, int axis, int index) {
 Tensor permute(const Tensor& x, const std::vector<int>& axes) {
   std::vector<int> in_order(x.rank());
   std::iota(in_order.begin(), in_order.end(), 0);
-  require(std::ranges::is_permutation(axes, in_order), "{} does not permute the axes of {}", to_string(axes), to_string(x.shape()));
+  require(std::ranges::is_permutation(axes, in_order), "{} does not permute the axes of {}", to_string(axes),
+          to_string(x.shape()));
   const Layout dense = Layout::dense(x.shape());
   Shape shape;
   Layout layout;
@@ -45,10 +46,17 @@ Tensor permute(const Tensor& x, const std::vector<int>& axes) {
 
 Tensor slice(const Tensor& x, int axis, int begin, int end) {
   axis = x.resolve_axis(axis);
-  require(begin >= 0 && begin < end && end <= x.extent(axis), "axis {} of {} has no slice from {} to {}", axis, to_string(x.shape()), begin, end);
+  require(begin >= 0 && begin < end && end <= x.extent(axis), "axis {} of {} has no slice from {} to {}", axis,
+          to_string(x.shape()), begin, end);
   Shape shape = x.shape();
   shape[axis] = end - begin;
   return pick(x, shape, starting_at(x.shape(), axis, begin));
+}
+
+Tensor rotate(const Tensor& x, int axis, int count) {
+  const int extent = x.extent(axis);
+  const int first = (count % extent + extent) % extent;
+  return first == 0 ? x : concatenate({slice(x, axis, first, extent), slice(x, axis, 0, first)}, axis);
 }
 
 Tensor flip(const Tensor& x, int axis) {
@@ -66,20 +74,23 @@ Tensor concatenate(const std::vector<Tensor>& parts, int axis) {
   std::vector<int> starts{0};
   for (const Tensor& part : parts) {
     shape[axis] = part.extent(axis);
-    require(part.shape() == shape, "cannot concatenate {} and {} along axis {}", to_string(parts[0].shape()), to_string(part.shape()), axis);
+    require(part.shape() == shape, "cannot concatenate {} and {} along axis {}", to_string(parts[0].shape()),
+            to_string(part.shape()), axis);
     starts.push_back(starts.back() + part.extent(axis));
   }
   shape[axis] = starts.back();
   Tensor y = empty_like(parts[0], shape);
   for (std::size_t index = 0; index < parts.size(); ++index) {
     const Tensor& part = parts[index];
-    launch_elementwise(y.device(), {}, part.shape(), {overwriting(y.out()), starting_at(shape, axis, starts[index])}, {part.in(), Layout::dense(part.shape())});
+    launch_elementwise(y.device(), {}, part.shape(), {overwriting(y.out()), starting_at(shape, axis, starts[index])},
+                       {part.in(), Layout::dense(part.shape())});
   }
   record_backward(y, parts, [parts, starts, axis](const Tensor& dy) {
     for (std::size_t index = 0; index < parts.size(); ++index) {
       const Tensor& part = parts[index];
       if (!part.requires_gradient()) continue;
-      launch_elementwise(dy.device(), {}, part.shape(), {gradient_sink(part), Layout::dense(part.shape())}, {dy.in(), starting_at(dy.shape(), axis, starts[index])});
+      launch_elementwise(dy.device(), {}, part.shape(), {gradient_sink(part), Layout::dense(part.shape())},
+                         {dy.in(), starting_at(dy.shape(), axis, starts[index])});
     }
   });
   return y;

@@ -12,7 +12,9 @@ Tensor scaled_sum(const Tensor& x, const Shape& shape, int divisor) {
   const float scale = 1.0F / static_cast<float>(divisor);
   Tensor y = empty_floats(x, shape);
   sum_into(overwriting(y.out()), shape, x, scale);
-  record_backward(y, {x}, [x, scale](const Tensor& dy) { apply_into(gradient_sink(x), x.shape(), {Function::affine, scale}, dy); });
+  record_backward(y, {x}, [x, scale](const Tensor& dy) {
+    apply_into(gradient_sink(x), x.shape(), {Function::affine, scale}, dy);
+  });
   return y;
 }
 

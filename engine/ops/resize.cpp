@@ -16,13 +16,16 @@ Tensor upsample_bilinear(const Tensor& x, const Grid& grid) {
   const kernels::Resize resize = resize_to(x, grid);
   Tensor y = ops::empty_like(x, ops::shape_of(resize.out));
   launch(x.device(), kernels::UpsampleForward{resize, x.in(), y.out()});
-  record_backward(y, {x}, [=](const Tensor& dy) { launch(x.device(), kernels::UpsampleBackward{resize, dy.in(), gradient_sink(x)}); });
+  record_backward(y, {x}, [=](const Tensor& dy) {
+    launch(x.device(), kernels::UpsampleBackward{resize, dy.in(), gradient_sink(x)});
+  });
   return y;
 }
 
 Tensor sample_features(const Tensor& map, const Grid& grid, const Tensor& positions) {
   const kernels::Resize resize = resize_to(map, grid);
-  require(positions.dtype() == DType::i32 && positions.device().backend == map.device().backend && positions.extent(0) == resize.in.images,
+  require(positions.dtype() == DType::i32 && positions.device().backend == map.device().backend &&
+              positions.extent(0) == resize.in.images,
           "sample_features needs i32 positions for each of the {} images, on their device", resize.in.images);
   Shape shape = positions.shape();
   shape.push_back(resize.in.channels);

@@ -1,7 +1,7 @@
 #include "engine/ops/support.h"
 
-#include <utility>
 #include <algorithm>
+#include <utility>
 
 #include "kernels/reduce.h"
 
@@ -23,8 +23,11 @@ Layout Layout::broadcast(const Shape& from, const Shape& to) {
 void launch_elementwise(Device device, const Formula& formula, const Shape& shape, const Operand<kernels::Sink>& out,
                         const Operand<kernels::In>& a, const Operand<kernels::In>& b) {
   kernels::Elementwise call{formula.function, formula.alpha, formula.beta, a.view, b.view, out.view, 0};
-  const std::array operands{std::pair(&a.layout, &call.a_at), std::pair(&b.layout, &call.b_at), std::pair(&out.layout, &call.out_at)};
-  const auto stride = [](const Layout* layout, int axis) { return layout->strides.empty() ? 0 : layout->strides[axis]; };
+  const std::array operands{std::pair(&a.layout, &call.a_at), std::pair(&b.layout, &call.b_at),
+                            std::pair(&out.layout, &call.out_at)};
+  const auto stride = [](const Layout* layout, int axis) {
+    return layout->strides.empty() ? 0 : layout->strides[axis];
+  };
   // Neighbouring axes merge where every operand allows, which gives the kernels long rows.
   for (int axis = static_cast<int>(shape.size()) - 1; axis >= 0; --axis) {
     if (shape[axis] == 1) continue;
@@ -35,7 +38,8 @@ void launch_elementwise(Device device, const Formula& formula, const Shape& shap
       call.extents[last] *= shape[axis];
       continue;
     }
-    require(call.rank < kernels::kMaxRank, "an elementwise op on {} has more than {} independent axes", to_string(shape), kernels::kMaxRank);
+    require(call.rank < kernels::kMaxRank, "an elementwise op on {} has more than {} independent axes",
+            to_string(shape), kernels::kMaxRank);
     for (const auto& [layout, at] : operands) at->strides[call.rank] = stride(layout, axis);
     call.extents[call.rank++] = shape[axis];
   }
@@ -44,13 +48,15 @@ void launch_elementwise(Device device, const Formula& formula, const Shape& shap
   launch(device, call);
 }
 
-void apply_into(const kernels::Sink& out, const Shape& shape, const Formula& formula, const Tensor& a, const Tensor& b) {
-  launch_elementwise(a.device(), formula, shape, {out, Layout::dense(shape)}, {a.in(), Layout::broadcast(a.shape(), shape)},
-                     {b.in(), Layout::broadcast(b.shape(), shape)});
+void apply_into(const kernels::Sink& out, const Shape& shape, const Formula& formula, const Tensor& a,
+                const Tensor& b) {
+  launch_elementwise(a.device(), formula, shape, {out, Layout::dense(shape)},
+                     {a.in(), Layout::broadcast(a.shape(), shape)}, {b.in(), Layout::broadcast(b.shape(), shape)});
 }
 
 void fill(Device device, const kernels::Out& out, float value) {
-  launch_elementwise(device, {Function::affine, 0.0F, value}, {out.count}, {overwriting(out), Layout::dense({out.count})}, {});
+  launch_elementwise(device, {Function::affine, 0.0F, value}, {out.count},
+                     {overwriting(out), Layout::dense({out.count})}, {});
 }
 
 void sum_into(const kernels::Sink& out, const Shape& shape, const Tensor& x, float scale) {
@@ -72,7 +78,8 @@ void sum_into(const kernels::Sink& out, const Shape& shape, const Tensor& x, flo
 }
 
 Tensor weight_as(const Tensor& weight, DType dtype) {
-  if (dtype == DType::bf16 && weight.node() && weight.node()->bf16_copy) return weight.node()->bf16_copy.reshape(weight.shape());
+  if (dtype == DType::bf16 && weight.node() && weight.node()->bf16_copy)
+    return weight.node()->bf16_copy.reshape(weight.shape());
   return cast(weight.detach(), dtype);
 }
 
@@ -81,13 +88,14 @@ void require_floats(const char* op, const std::vector<Tensor>& tensors) {
   for (const Tensor& tensor : tensors) {
     if (!tensor) continue;
     require(tensor.dtype() == DType::f32 || tensor.dtype() == DType::bf16, "{} needs fp32 or bf16 tensors", op);
-    require(tensor.device().backend == tensors.front().device().backend, "{} was given tensors on different devices", op);
+    require(tensor.device().backend == tensors.front().device().backend, "{} was given tensors on different devices",
+            op);
   }
 }
 
 void require_weight(const char* op, const Tensor& weight, const Shape& shape) {
-  require(weight && weight.dtype() == DType::f32 && weight.shape() == shape, "{} needs an fp32 parameter of shape {}, not {}", op,
-          to_string(shape), to_string(weight.shape()));
+  require(weight && weight.dtype() == DType::f32 && weight.shape() == shape,
+          "{} needs an fp32 parameter of shape {}, not {}", op, to_string(shape), to_string(weight.shape()));
 }
 
 }  // namespace infoflow::ops

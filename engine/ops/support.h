@@ -33,7 +33,8 @@ struct Operand {
 void launch_elementwise(Device device, const Formula& formula, const Shape& shape, const Operand<kernels::Sink>& out,
                         const Operand<kernels::In>& a, const Operand<kernels::In>& b = {});
 // A dense `out` of `shape`, from operands that broadcast to it. `b` may be undefined.
-void apply_into(const kernels::Sink& out, const Shape& shape, const Formula& formula, const Tensor& a, const Tensor& b = {});
+void apply_into(const kernels::Sink& out, const Shape& shape, const Formula& formula, const Tensor& a,
+                const Tensor& b = {});
 void fill(Device device, const kernels::Out& out, float value);
 
 // Sums `x` over the axes along which `shape` would be broadcast to it.
@@ -47,7 +48,11 @@ void require_floats(const char* op, const std::vector<Tensor>& tensors);
 void require_weight(const char* op, const Tensor& weight, const Shape& shape);
 
 inline Shape shape_of(const MapShape& map) { return {map.images, map.height, map.width, map.channels}; }
-inline Tensor empty_like(const Tensor& x, Shape shape) { return Tensor::empty(std::move(shape), x.dtype(), x.device()); }
-inline Tensor empty_floats(const Tensor& x, Shape shape) { return Tensor::empty(std::move(shape), DType::f32, x.device()); }
+inline Tensor empty_like(const Tensor& x, Shape shape) {
+  return Tensor::empty(std::move(shape), x.dtype(), x.device());
+}
+inline Tensor empty_floats(const Tensor& x, Shape shape) {
+  return Tensor::empty(std::move(shape), DType::f32, x.device());
+}
 
 }  // namespace infoflow::ops

@@ -39,15 +39,18 @@ Dataset::Dataset(const Settings& settings, const Target& target, DataCache& cach
   const Shape atlas_shape{choice.classes * choice.per_class, kTextureSide, kTextureSide, 3};
   std::vector<std::uint8_t> atlas(count_elements(atlas_shape));
   std::vector<int> sizes;
-  for (const Image& texture : is_synthetic() ? synthetic_textures(choice) : read_texture_folder(settings.textures, choice)) {
+  for (const Image& texture :
+       is_synthetic() ? synthetic_textures(choice) : read_texture_folder(settings.textures, choice)) {
     for (int y = 0; y < texture.height; ++y) {
-      std::copy_n(&texture.pixels[3 * y * texture.width], 3 * texture.width, &atlas[3 * kTextureSide * (sizes.size() / 2 * kTextureSide + y)]);
+      std::copy_n(&texture.pixels[3 * y * texture.width], 3 * texture.width,
+                  &atlas[3 * kTextureSide * (sizes.size() / 2 * kTextureSide + y)]);
     }
     sizes.insert(sizes.end(), {texture.height, texture.width});
   }
   textures_ = Tensor::from(atlas, atlas_shape, device_);
   texture_sizes_ = Tensor::from(sizes, {atlas_shape[0], 2}, device_);
-  description_ = fmt::format("{}, texture set {}", is_synthetic() ? "synthetic digits on synthetic textures" : "shiftedMNIST", choice.index);
+  description_ = fmt::format("{}, texture set {}",
+                             is_synthetic() ? "synthetic digits on synthetic textures" : "shiftedMNIST", choice.index);
   // The embedded set is drawn with the system's own sin and hypot, so a pixel may differ between machines.
   fingerprint_ = is_synthetic() ? "synthetic" : fmt::format("{:08x}", add_checksum(shapes_.checksum, atlas));
 }
@@ -60,25 +63,28 @@ Batch Dataset::fixed_batch(const Split& split, int size, const StepCounter& curs
   return compose(split, random_stream(static_cast<int>(split.part), "fixed images"), false, size, cursor);
 }
 
-Batch Dataset::compose(const Split& split, kernels::RandomStream random, bool shuffled, int batch_size, const StepCounter& counter) const {
-  Batch batch{Tensor::empty({batch_size, kSide, kSide, 3}, dtype_, device_), Tensor::empty({batch_size}, DType::i32, device_),
-              Tensor::empty({batch_size}, DType::i32, device_)};
-  launch(device_, kernels::ComposeBatch{.shapes = shapes_.pixels.in(),
-                                        .shape_labels = shapes_.labels.in(),
-                                        .textures = textures_.in(),
-                                        .texture_sizes = texture_sizes_.in(),
-                                        .classes = classes(),
-                                        .textures_per_class = textures_.extent(0) / classes(),
-                                        .texture_side = kTextureSide,
-                                        .first = std::accumulate(shapes_.sizes.begin(), shapes_.sizes.begin() + static_cast<int>(split.part), 0),
-                                        .count = size(split.part),
-                                        .shuffled = shuffled,
-                                        .aligned_share = split.aligned ? 1.0F : 0.0F,
-                                        .random = random,
-                                        .step = counter.tensor().in(),
-                                        .images = batch.images.out(),
-                                        .labels = batch.labels.out(),
-                                        .cues = batch.cues.out()});
+Batch Dataset::compose(const Split& split, kernels::RandomStream random, bool shuffled, int batch_size,
+                       const StepCounter& counter) const {
+  Batch batch{Tensor::empty({batch_size, kSide, kSide, 3}, dtype_, device_),
+              Tensor::empty({batch_size}, DType::i32, device_), Tensor::empty({batch_size}, DType::i32, device_)};
+  launch(device_,
+         kernels::ComposeBatch{
+             .shapes = shapes_.pixels.in(),
+             .shape_labels = shapes_.labels.in(),
+             .textures = textures_.in(),
+             .texture_sizes = texture_sizes_.in(),
+             .classes = classes(),
+             .textures_per_class = textures_.extent(0) / classes(),
+             .texture_side = kTextureSide,
+             .first = std::accumulate(shapes_.sizes.begin(), shapes_.sizes.begin() + static_cast<int>(split.part), 0),
+             .count = size(split.part),
+             .shuffled = shuffled,
+             .aligned_share = split.aligned ? 1.0F : 0.0F,
+             .random = random,
+             .step = counter.tensor().in(),
+             .images = batch.images.out(),
+             .labels = batch.labels.out(),
+             .cues = batch.cues.out()});
   return batch;
 }
 

@@ -50,7 +50,8 @@ class Dataset {
   Batch fixed_batch(const Split& split, int size, const StepCounter& cursor) const;
 
  private:
-  Batch compose(const Split& split, kernels::RandomStream random, bool shuffled, int size, const StepCounter& counter) const;
+  Batch compose(const Split& split, kernels::RandomStream random, bool shuffled, int size,
+                const StepCounter& counter) const;
 
   Device device_;
   DType dtype_;

@@ -16,14 +16,17 @@ constexpr int kMostExamples = 900'000;  // two files of them fit one tensor
 
 class IdxFile {
  public:
-  IdxFile(const Path& folder, const std::string& stem, int rank) : path_(find(folder, stem, rank)), file_(gzopen(path_.c_str(), "rb"), gzclose) {
+  IdxFile(const Path& folder, const std::string& stem, int rank)
+      : path_(find(folder, stem, rank)), file_(gzopen(path_.c_str(), "rb"), gzclose) {
     require(file_ != nullptr, "cannot open {}", path_.string());
     gzbuffer(file_.get(), 1 << 18);
-    require(read_number() == static_cast<std::uint32_t>(kUnsignedBytes << 8 | rank), "{} is not an IDX file of {}", path_.string(), rank == 1 ? "labels" : "images");
+    require(read_number() == static_cast<std::uint32_t>(kUnsignedBytes << 8 | rank), "{} is not an IDX file of {}",
+            path_.string(), rank == 1 ? "labels" : "images");
     for (int axis = 0; axis < rank; ++axis) {
       const std::uint32_t extent = read_number();
       const std::uint32_t most = axis == 0 ? kMostExamples : kShapeSide;
-      require(extent >= 1 && extent <= most, "{} claims {} {}, and the limit is 1 to {}", path_.string(), extent, axis == 0 ? "examples" : "pixels a side", most);
+      require(extent >= 1 && extent <= most, "{} claims {} {}, and the limit is 1 to {}", path_.string(), extent,
+              axis == 0 ? "examples" : "pixels a side", most);
       extents.push_back(static_cast<int>(extent));
     }
   }
@@ -72,7 +75,8 @@ void append_examples(IdxFile& images, IdxFile& labels, Shapes& shapes) {
   const int count = images.extents[0];
   const int height = images.extents[1];
   const int width = images.extents[2];
-  require(labels.extents[0] == count, "{} has {} images, but {} has {} labels", images.path().string(), count, labels.path().string(), labels.extents[0]);
+  require(labels.extents[0] == count, "{} has {} images, but {} has {} labels", images.path().string(), count,
+          labels.path().string(), labels.extents[0]);
   std::vector<std::uint8_t> bytes(count);
   labels.read(bytes.data(), count);
   labels.finish();

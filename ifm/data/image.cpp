@@ -21,8 +21,10 @@ namespace {
 constexpr std::uint64_t kMostPixels = 200'000'000;
 
 Image blank_image(std::uint32_t height, std::uint32_t width) {
-  require(std::uint64_t{height} * width <= kMostPixels, "it has {}x{} pixels, and the limit is {}", width, height, kMostPixels);
-  return {static_cast<int>(height), static_cast<int>(width), std::vector<std::uint8_t>(std::size_t{3} * height * width)};
+  require(std::uint64_t{height} * width <= kMostPixels, "it has {}x{} pixels, and the limit is {}", width, height,
+          kMostPixels);
+  return {static_cast<int>(height), static_cast<int>(width),
+          std::vector<std::uint8_t>(std::size_t{3} * height * width)};
 }
 
 const unsigned char* as_bytes(std::string_view text) { return reinterpret_cast<const unsigned char*>(text.data()); }
@@ -36,7 +38,8 @@ const unsigned char* as_bytes(std::string_view text) { return reinterpret_cast<c
 // libjpeg only warns of lost data, and fills it with grey.
 void on_jpeg_message(j_common_ptr state, int level) {
   const int code = state->err->msg_code;
-  const bool harmless = code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR || code == JWRN_NOT_SEQUENTIAL || code == JWRN_ADOBE_XFORM;
+  const bool harmless = code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR || code == JWRN_NOT_SEQUENTIAL ||
+                        code == JWRN_ADOBE_XFORM;
   if (level < 0 && !harmless) throw_jpeg_error(state);
 }
 
@@ -58,13 +61,15 @@ Image decode_jpeg(std::string_view bytes) {
     std::uint8_t* target = cmyk ? inks.data() : row;
     jpeg_read_scanlines(&state, &target, 1);
     // Writers follow Photoshop, and store the inks inverted.
-    for (int i = 0; cmyk && i < 3 * image.width; ++i) row[i] = (inks[i / 3 * 4 + i % 3] * inks[i / 3 * 4 + 3] + 127) / 255;
+    for (int i = 0; cmyk && i < 3 * image.width; ++i)
+      row[i] = (inks[i / 3 * 4 + i % 3] * inks[i / 3 * 4 + 3] + 127) / 255;
   }
   return image;
 }
 
 int exif_orientation(std::string_view jpeg) {
-  const std::unique_ptr<ExifData, void (*)(ExifData*)> exif(exif_data_new_from_data(as_bytes(jpeg), jpeg.size()), exif_data_unref);
+  const std::unique_ptr<ExifData, void (*)(ExifData*)> exif(exif_data_new_from_data(as_bytes(jpeg), jpeg.size()),
+                                                            exif_data_unref);
   const ExifEntry* entry = exif ? exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION) : nullptr;
   return entry != nullptr && entry->size >= 2 ? exif_get_short(entry->data, exif_data_get_byte_order(exif.get())) : 1;
 }
@@ -88,7 +93,8 @@ Image upright(Image stored, int orientation) {
 
 Image decode_png(std::string_view bytes) {
   const auto throw_error = [](png_structp, png_const_charp message) { throw std::runtime_error(message); };
-  png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, nullptr, throw_error, [](png_structp, png_const_charp) {});
+  png_structp png =
+      png_create_read_struct(PNG_LIBPNG_VER_STRING, nullptr, throw_error, [](png_structp, png_const_charp) {});
   png_infop info = png_create_info_struct(png);
   const std::shared_ptr<void> cleanup(nullptr, [&](void*) { png_destroy_read_struct(&png, &info, nullptr); });
   png_set_read_fn(png, &bytes, [](png_structp reader, png_bytep to, png_size_t count) {
@@ -105,7 +111,8 @@ Image decode_png(std::string_view bytes) {
   png_set_strip_alpha(png);
   const int passes = png_set_interlace_handling(png);
   png_read_update_info(png, info);
-  for (int row = 0; row < passes * image.height; ++row) png_read_row(png, &image.pixels[row % image.height * 3 * image.width], nullptr);
+  for (int row = 0; row < passes * image.height; ++row)
+    png_read_row(png, &image.pixels[row % image.height * 3 * image.width], nullptr);
   return image;
 }
 
@@ -127,10 +134,14 @@ Image read_image(const Path& path) {
 }
 
 std::string encode_png(const Image& image) {
-  png_image png{.version = PNG_IMAGE_VERSION, .width = static_cast<png_uint_32>(image.width), .height = static_cast<png_uint_32>(image.height), .format = PNG_FORMAT_RGB};
+  png_image png{.version = PNG_IMAGE_VERSION,
+                .width = static_cast<png_uint_32>(image.width),
+                .height = static_cast<png_uint_32>(image.height),
+                .format = PNG_FORMAT_RGB};
   png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(png);
   std::string bytes(size, '\0');
-  require(png_image_write_to_memory(&png, bytes.data(), &size, 0, image.pixels.data(), 0, nullptr) != 0, "cannot encode a PNG");
+  require(png_image_write_to_memory(&png, bytes.data(), &size, 0, image.pixels.data(), 0, nullptr) != 0,
+          "cannot encode a PNG");
   bytes.resize(size);
   return bytes;
 }

@@ -11,7 +11,8 @@ namespace {
 namespace fs = std::filesystem;
 
 // Other kinds of image count too, so that one is refused by name and does not shift the others' indexes.
-constexpr std::array kImageSuffixes{".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".heic", ".avif"};
+constexpr std::array kImageSuffixes{".jpg", ".jpeg", ".jfif", ".png",  ".bmp", ".gif",
+                                    ".tif", ".tiff", ".webp", ".heic", ".avif"};
 
 bool is_image(const fs::directory_entry& entry) {
   std::string suffix = entry.path().extension().string();
@@ -26,7 +27,8 @@ std::vector<Path> list(const Path& folder, Wanted wanted) {
   std::vector<Path> paths;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
     const std::string name = entry.path().filename().string();
-    if (!name.starts_with('.') && name != "__MACOSX" && name != "@eaDir" && wanted(entry)) paths.push_back(entry.path());
+    if (!name.starts_with('.') && name != "__MACOSX" && name != "@eaDir" && wanted(entry))
+      paths.push_back(entry.path());
   }
   require(!error, "cannot read the folder {}: {}", folder.string(), error.message());
   std::ranges::sort(paths);
@@ -49,15 +51,19 @@ std::vector<Image> read_texture_folder(const Path& folder, const TextureChoice& 
   const bool is_parent = fs::is_directory(folder / "images") && !list(folder / "images", is_folder).empty();
   const Path root = is_parent ? folder / "images" : folder;
   const std::vector<Path> categories = list(root, is_folder);
-  require(std::ssize(categories) >= choice.classes, "{} has {} texture folders, and needs one for each of {} classes", root.string(), categories.size(), choice.classes);
+  require(std::ssize(categories) >= choice.classes, "{} has {} texture folders, and needs one for each of {} classes",
+          root.string(), categories.size(), choice.classes);
   std::vector<Image> textures;
   for (int category = 0; category < choice.classes; ++category) {
     const std::vector<Path> files = list(categories[category], is_image);
-    require(std::ssize(files) >= choice.index + choice.per_class, "{} has {} images, and --texture-index {} with --textures-per-class {} needs {}",
-            categories[category].string(), files.size(), choice.index, choice.per_class, choice.index + choice.per_class);
+    require(std::ssize(files) >= choice.index + choice.per_class,
+            "{} has {} images, and --texture-index {} with --textures-per-class {} needs {}",
+            categories[category].string(), files.size(), choice.index, choice.per_class,
+            choice.index + choice.per_class);
     for (int index = choice.index; index < choice.index + choice.per_class; ++index) {
       const Image& image = textures.emplace_back(top_left(read_image(files[index]), kTextureSide));
-      require(std::min(image.height, image.width) >= kShapeSide, "{} is smaller than {} pixels a side", files[index].string(), kShapeSide);
+      require(std::min(image.height, image.width) >= kShapeSide, "{} is smaller than {} pixels a side",
+              files[index].string(), kShapeSide);
     }
   }
   return textures;

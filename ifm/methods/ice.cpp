@@ -4,8 +4,8 @@
 //   cross-entropy + bits per dimension under a Gaussian latent - weight * the second classifier's cross-entropy,
 //
 // so that all that predicts the label must move into the logits.
-#include <utility>
 #include <numbers>
+#include <utility>
 
 #include "engine/scope.h"
 #include "ifm/methods/methods.h"
@@ -19,10 +19,15 @@ constexpr float kPixelStep = 2.0F / 255;  // pixels span [-1, 1]
 class Ice final : public Method {
  public:
   explicit Ice(const MethodContext& context)
-      : settings_(context.settings), dtype_(context.dtype), nuisance_classifier_(context.initializer, kValues, {512, 512}, context.classes, 0.0F) {
-    require<UsageError>(dynamic_cast<const BijectiveModel*>(&context.model) != nullptr, "--method ice needs a bijective model: use --model fi-revnet");
+      : settings_(context.settings),
+        dtype_(context.dtype),
+        nuisance_classifier_(context.initializer, kValues, {512, 512}, context.classes, 0.0F) {
+    require<UsageError>(dynamic_cast<const BijectiveModel*>(&context.model) != nullptr,
+                        "--method ice needs a bijective model: use --model fi-revnet");
     add_child("nuisance", nuisance_classifier_);
-    optimizer_ = std::make_unique<Optimizer>(parameters(), OptimizerOptions{.rule = Rule::adamax, .learning_rate = {static_cast<float>(settings_.critic_rate)}}, dtype_);
+    optimizer_ = std::make_unique<Optimizer>(
+        parameters(),
+        OptimizerOptions{.rule = Rule::adamax, .learning_rate = {static_cast<float>(settings_.critic_rate)}}, dtype_);
     std::vector<float> mask(kValues, 1.0F);
     std::fill_n(mask.begin(), context.classes, 0.0F);
     without_logits_ = Tensor::from(mask, {kValues}, context.initializer.device());
@@ -31,17 +36,19 @@ class Ice final : public Method {
   std::vector<Term> terms(const Model& model, const Batch& batch, const StepCounter& counter) override {
     const Device device = batch.images.device();
     // The noise makes the pixels continuous, as a density needs.
-    const Tensor noise = random_uniform({random_stream(settings_.seed, "dequantisation"), counter.tensor(), device}, batch.images.shape(), -kPixelStep / 2, kPixelStep / 2);
+    const Tensor noise = random_uniform({random_stream(settings_.seed, "dequantisation"), counter.tensor(), device},
+                                        batch.images.shape(), -kPixelStep / 2, kPixelStep / 2);
     const ModelOutput output = model.forward(noise + batch.images, {.training = true});
     const Scope scope("ice");
-    const Tensor nats = affine(mean(output.latent * output.latent), 0.5F, 0.5F * std::log(2 * std::numbers::pi_v<float>) - std::log(kPixelStep)) -
+    const Tensor nats = affine(mean(output.latent * output.latent), 0.5F,
+                               0.5F * std::log(2 * std::numbers::pi_v<float>) - std::log(kPixelStep)) -
                         affine(output.log_determinant, 1.0F / kValues);
     const Tensor nuisance = cast(output.latent * without_logits_, dtype_);
     seen_ = {nuisance.detach(), batch.labels};
     return {classification_term(output.logits, batch.labels),
-            {{"bits", "per dimension of the 8-bit image"}, {affine(nats, std::numbers::log2e_v<float>), Tensor::scalar(1.0F, device)}},
-            {{"nuisance", "its classifier's cross-entropy, in nats: log(classes) when it learns nothing"},
-             {cross_entropy(nuisance_classifier_(nuisance), batch.labels), Tensor::scalar(static_cast<float>(-settings_.nuisance_weight), device)}}};
+            {{"bits", "per dimension of the 8-bit image"},
+             {affine(nats, std::numbers::log2e_v<float>), Tensor::scalar(1.0F, device)}},
+            nuisance_term(nuisance_classifier_(nuisance), batch.labels)};
   }
 
   void update(const StepCounter& counter) override {
@@ -56,6 +63,17 @@ class Ice final : public Method {
   }
 
  private:
+  // Once the classifier is sure and right, its cross-entropy has no gradient left to climb. Pulling it towards other
+  // images' labels has the same optimum, a classifier that knows nothing, and does not saturate.
+  Term nuisance_term(const Tensor& logits, const Tensor& labels) const {
+    const bool confuse = settings_.nuisance_loss == "confuse";
+    const auto weight = static_cast<float>(confuse ? settings_.nuisance_weight : -settings_.nuisance_weight);
+    return {{"nuisance",
+             fmt::format("its classifier's cross-entropy on {} labels, in nats: log(classes) if it knows nothing",
+                         confuse ? "other images'" : "the")},
+            {cross_entropy(rotate(logits, 0, confuse ? 1 : 0), labels), Tensor::scalar(weight, logits.device())}};
+  }
+
   const Settings& settings_;
   DType dtype_;
   Mlp nuisance_classifier_;

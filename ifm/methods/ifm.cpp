@@ -19,21 +19,25 @@ class Ifm final : public Method {
     return all;
   }
 
-  std::vector<NamedMap> maps(const Model& model, const Tensor& images) const override { return flows_.score_maps(model.forward(images, {}).taps); }
+  std::vector<NamedMap> maps(const Model& model, const Tensor& images) const override {
+    return flows_.score_maps(model.forward(images, {}).taps);
+  }
 
  private:
   Flows flows_;
 };
 
+// Found by a search on validation data; docs/method.md says what each choice does.
 void set_defaults(Settings& settings) {
   settings.objective = "dv";
   settings.ifm_weight = 30;
-  settings.reach = 0.1;
-  settings.critic = {128, 64};
-  settings.critic_rate = 3e-4;
+  settings.flow_weights = {1, 1, 3, 1};
+  settings.reach = 0.03;
+  settings.critic = {64};
+  settings.critic_rate = 1e-4;
   settings.learning_rate = 0.01;
   settings.schedule = "cosine";
-  settings.weight_decay = 0.2;
+  settings.weight_decay = 0.15;
 }
 
 }  // namespace

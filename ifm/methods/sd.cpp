@@ -7,11 +7,13 @@ namespace {
 
 class SpectralDecoupling final : public Method {
  public:
-  explicit SpectralDecoupling(const MethodContext& context) : weight_(static_cast<float>(context.settings.logit_penalty / 2)) {}
+  explicit SpectralDecoupling(const MethodContext& context)
+      : weight_(static_cast<float>(context.settings.logit_penalty / 2)) {}
 
   std::vector<Term> terms(const Model& model, const Batch& batch, const StepCounter& /*counter*/) override {
     const Tensor logits = cast(model.forward(batch.images, {.training = true}).logits, DType::f32);
-    return {classification_term(logits, batch.labels), {{"logits", "their mean square"}, {mean(logits * logits), Tensor::scalar(weight_, logits.device())}}};
+    return {classification_term(logits, batch.labels),
+            {{"logits", "their mean square"}, {mean(logits * logits), Tensor::scalar(weight_, logits.device())}}};
   }
 
  private:

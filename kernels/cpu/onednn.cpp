@@ -42,7 +42,8 @@ typename Primitive::primitive_desc describe(const Arguments&... arguments) {
 }
 
 template <class Primitive, class... Arguments>
-typename Primitive::primitive_desc describe_backward(const dnnl::convolution_forward::primitive_desc& forward, const Arguments&... arguments) {
+typename Primitive::primitive_desc describe_backward(const dnnl::convolution_forward::primitive_desc& forward,
+                                                     const Arguments&... arguments) {
 #if DNNL_VERSION_MAJOR >= 3
   return {engine(), arguments..., forward, attributes()};
 #else
@@ -63,7 +64,8 @@ struct Operand {
 // layout or type, and so does a result that is accumulated.
 class Plan {
  public:
-  Plan(const dnnl::primitive_desc& description, const std::vector<Operand>& operands, bool accumulate) : primitive_(description) {
+  Plan(const dnnl::primitive_desc& description, const std::vector<Operand>& operands, bool accumulate)
+      : primitive_(description) {
     for (const Operand& operand : operands) {
       const bool is_result = &operand == &operands.back();
       const memory::desc wanted = description.query_md(dnnl::query::exec_arg_md, operand.id);
@@ -74,7 +76,8 @@ class Plan {
         dnnl::post_ops sum;
         sum.append_sum();
         if (accumulate) adding.set_post_ops(sum);
-        binding.reorder = is_result ? dnnl::reorder(binding.staged, binding.stored, adding) : dnnl::reorder(binding.stored, binding.staged);
+        binding.reorder = is_result ? dnnl::reorder(binding.staged, binding.stored, adding)
+                                    : dnnl::reorder(binding.stored, binding.staged);
       }
       arguments_[operand.id] = binding.staged ? binding.staged : binding.stored;
       bindings_.push_back(binding);
@@ -89,10 +92,12 @@ class Plan {
     for (std::size_t index = 0; index < bindings_.size(); ++index) {
       Binding& binding = bindings_[index];
       binding.stored.set_data_handle(data.end()[static_cast<std::ptrdiff_t>(index - bindings_.size())]);
-      if (binding.staged && index + 1 < bindings_.size()) binding.reorder.execute(stream_, binding.stored, binding.staged);
+      if (binding.staged && index + 1 < bindings_.size())
+        binding.reorder.execute(stream_, binding.stored, binding.staged);
     }
     primitive_.execute(stream_, arguments_);
-    if (Binding& result = bindings_.back(); result.staged) result.reorder.execute(stream_, result.staged, result.stored);
+    if (Binding& result = bindings_.back(); result.staged)
+      result.reorder.execute(stream_, result.staged, result.stored);
     stream_.wait();
   }
 
@@ -121,7 +126,9 @@ struct Convolution {
   ConvShape shape;
   DType dtype;
 
-  static memory::desc map(const MapShape& map, Type type) { return {{map.images, map.channels, map.height, map.width}, type, Tag::nhwc}; }
+  static memory::desc map(const MapShape& map, Type type) {
+    return {{map.images, map.channels, map.height, map.width}, type, Tag::nhwc};
+  }
   memory::desc weight(Type type, Tag tag) const {
     return {{shape.filters, shape.in.channels, shape.window.height, shape.window.width}, type, tag};
   }
@@ -142,26 +149,33 @@ struct Convolution {
   }
   template <class Primitive>
   typename Primitive::primitive_desc backward(Type weight_type) const {
-    return with_arguments(weight_type, [&](const auto&... arguments) { return describe_backward<Primitive>(forward(), arguments...); });
+    return with_arguments(
+        weight_type, [&](const auto&... arguments) { return describe_backward<Primitive>(forward(), arguments...); });
   }
 };
 
 Plan make_plan(const ConvForward& call) {
   const Convolution conv{call.shape, call.x.dtype};
-  return {conv.forward(), {{DNNL_ARG_SRC, conv.stored_x()}, {DNNL_ARG_WEIGHTS, conv.stored_weight()}, {DNNL_ARG_DST, conv.stored_y()}}, false};
+  return {conv.forward(),
+          {{DNNL_ARG_SRC, conv.stored_x()}, {DNNL_ARG_WEIGHTS, conv.stored_weight()}, {DNNL_ARG_DST, conv.stored_y()}},
+          false};
 }
 
 Plan make_plan(const ConvBackwardData& call) {
   const Convolution conv{call.shape, call.dy.dtype};
   return {conv.backward<dnnl::convolution_backward_data>(compute_type(conv.dtype)),
-          {{DNNL_ARG_DIFF_DST, conv.stored_y()}, {DNNL_ARG_WEIGHTS, conv.stored_weight()}, {DNNL_ARG_DIFF_SRC, conv.stored_x()}},
+          {{DNNL_ARG_DIFF_DST, conv.stored_y()},
+           {DNNL_ARG_WEIGHTS, conv.stored_weight()},
+           {DNNL_ARG_DIFF_SRC, conv.stored_x()}},
           call.dx.accumulate};
 }
 
 Plan make_plan(const ConvBackwardWeight& call) {
   const Convolution conv{call.shape, call.x.dtype};
   return {conv.backward<dnnl::convolution_backward_weights>(Type::f32),
-          {{DNNL_ARG_SRC, conv.stored_x()}, {DNNL_ARG_DIFF_DST, conv.stored_y()}, {DNNL_ARG_DIFF_WEIGHTS, conv.weight(Type::f32, Tag::ohwi)}},
+          {{DNNL_ARG_SRC, conv.stored_x()},
+           {DNNL_ARG_DIFF_DST, conv.stored_y()},
+           {DNNL_ARG_DIFF_WEIGHTS, conv.weight(Type::f32, Tag::ohwi)}},
           call.dweight.accumulate};
 }
 
@@ -170,24 +184,36 @@ Plan make_plan(const Gemm& call) {
   const auto b = [&](Type type) { return memory::desc({call.k, call.n}, type, call.b_transposed ? Tag::ba : Tag::ab); };
   const auto out = [&](Type type) { return memory::desc({call.m, call.n}, type, Tag::ab); };
   const memory::desc bias = call.bias ? memory::desc({1, call.n}, Type::f32, Tag::ab) : memory::desc();
-  std::vector<Operand> operands{{DNNL_ARG_SRC, a(type_of(call.a.dtype))}, {DNNL_ARG_WEIGHTS, b(type_of(call.b.dtype))}, {DNNL_ARG_DST, out(type_of(call.out.dtype))}};
+  std::vector<Operand> operands{{DNNL_ARG_SRC, a(type_of(call.a.dtype))},
+                                {DNNL_ARG_WEIGHTS, b(type_of(call.b.dtype))},
+                                {DNNL_ARG_DST, out(type_of(call.out.dtype))}};
   if (call.bias) operands.insert(operands.begin(), {DNNL_ARG_BIAS, bias});
   const Type type = compute_type(call.a.dtype);
-  return {describe<dnnl::matmul>(a(type), b(type), bias, out(compute_type(call.out.dtype))), operands, call.out.accumulate};
+  return {describe<dnnl::matmul>(a(type), b(type), bias, out(compute_type(call.out.dtype))), operands,
+          call.out.accumulate};
 }
 
 auto key(const ConvForward& call) { return call.shape.key(call.x.dtype); }
 auto key(const ConvBackwardData& call) { return std::pair(call.shape.key(call.dy.dtype), call.dx.accumulate); }
 auto key(const ConvBackwardWeight& call) { return std::pair(call.shape.key(call.x.dtype), call.dweight.accumulate); }
 auto key(const Gemm& call) {
-  return std::tuple(call.m, call.n, call.k, call.a_transposed, call.b_transposed, call.a.dtype, call.out.dtype, call.bias.count, call.out.accumulate);
+  return std::tuple(call.m, call.n, call.k, call.a_transposed, call.b_transposed, call.a.dtype, call.out.dtype,
+                    call.bias.count, call.out.accumulate);
 }
 
-void execute(Plan& plan, const ConvForward& call) { plan.run({call.x.data, call.weight.data, call.y.data}, call.workspace); }
-void execute(Plan& plan, const ConvBackwardData& call) { plan.run({call.dy.data, call.weight.data, call.dx.data}, call.workspace); }
-void execute(Plan& plan, const ConvBackwardWeight& call) { plan.run({call.x.data, call.dy.data, call.dweight.data}, call.workspace); }
+void execute(Plan& plan, const ConvForward& call) {
+  plan.run({call.x.data, call.weight.data, call.y.data}, call.workspace);
+}
+void execute(Plan& plan, const ConvBackwardData& call) {
+  plan.run({call.dy.data, call.weight.data, call.dx.data}, call.workspace);
+}
+void execute(Plan& plan, const ConvBackwardWeight& call) {
+  plan.run({call.x.data, call.dy.data, call.dweight.data}, call.workspace);
+}
 // The data line up with the operands from the end, so an absent bias is passed over.
-void execute(Plan& plan, const Gemm& call) { plan.run({call.bias.data, call.a.data, call.b.data, call.out.data}, call.workspace); }
+void execute(Plan& plan, const Gemm& call) {
+  plan.run({call.bias.data, call.a.data, call.b.data, call.out.data}, call.workspace);
+}
 
 template <class Call>
 Plan& plan_for(const Call& call) {

@@ -1,4 +1,5 @@
-// Fixed partitions of work over OpenMP's threads. A given thread count always gives the same parts, and so the same bits.
+// Fixed partitions of work over OpenMP's threads. A given thread count always gives the same parts, and so the same
+// bits.
 #pragma once
 
 #include <algorithm>
@@ -13,14 +14,17 @@ namespace infoflow::kernels::cpu {
 inline constexpr int kElementsPerThread = 16384;
 
 // One part for each thread, with at least `grain` items in each.
-INFOFLOW_HD int count_parts(int items, int grain = 1) { return std::clamp(items / std::max(grain, 1), 1, thread_count()); }
+INFOFLOW_HD int count_parts(int items, int grain = 1) {
+  return std::clamp(items / std::max(grain, 1), 1, thread_count());
+}
 
 // Calls body(part, begin, end) for consecutive ranges of the items.
 template <class Body>
 void for_each_part(int items, int parts, const Body& body) {
 #pragma omp parallel for schedule(static) if (parts > 1)
   for (int part = 0; part < parts; ++part) {
-    body(part, static_cast<int>(std::int64_t{items} * part / parts), static_cast<int>(std::int64_t{items} * (part + 1) / parts));
+    body(part, static_cast<int>(std::int64_t{items} * part / parts),
+         static_cast<int>(std::int64_t{items} * (part + 1) / parts));
   }
 }
 

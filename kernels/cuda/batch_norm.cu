@@ -84,7 +84,8 @@ __global__ void __launch_bounds__(kThreads) moment_sums(const __grid_constant__ 
   sums.store_partials(lanes, channels, shared_memory<float>(), call.workspace.as());
 }
 
-__global__ void __launch_bounds__(kThreads) moments_finish(const __grid_constant__ ChannelMoments call, int blocks, bool pivoted) {
+__global__ void __launch_bounds__(kThreads)
+    moments_finish(const __grid_constant__ ChannelMoments call, int blocks, bool pivoted) {
   const int channel = global_index() / kWarp;
   if (channel >= call.mean.count) return;
   const float pivot = pivoted ? call.x.load(channel) : 0.0F;
@@ -93,7 +94,8 @@ __global__ void __launch_bounds__(kThreads) moments_finish(const __grid_constant
 }
 
 template <class T, int kWidth, int kSide>
-__global__ void __launch_bounds__(kThreads) norm_forward(const __grid_constant__ NormForward call, int lanes, Windows windows) {
+__global__ void __launch_bounds__(kThreads)
+    norm_forward(const __grid_constant__ NormForward call, int lanes, Windows windows) {
   const MapShape& in = call.norm.in;
   const Walk<kWidth> walk(lanes);
   if (walk.channel >= in.channels) return;
@@ -119,7 +121,8 @@ __global__ void __launch_bounds__(kThreads) norm_forward(const __grid_constant__
 }
 
 template <class T, int kWidth>
-__global__ void __launch_bounds__(kThreads, 2) norm_gradient_sums(const __grid_constant__ NormBackward call, int lanes) {
+__global__ void __launch_bounds__(kThreads, 2)
+    norm_gradient_sums(const __grid_constant__ NormBackward call, int lanes) {
   const MapShape out = call.norm.out();
   const Walk<kWidth> walk(lanes);
   ChannelSums<kWidth> sums;
@@ -141,7 +144,8 @@ __global__ void __launch_bounds__(kThreads, 2) norm_gradient_sums(const __grid_c
 }
 
 // The workspace holds the two terms of dx, then the partial sums.
-__global__ void __launch_bounds__(kThreads) norm_gradient_finish(const __grid_constant__ NormBackward call, int blocks) {
+__global__ void __launch_bounds__(kThreads)
+    norm_gradient_finish(const __grid_constant__ NormBackward call, int blocks) {
   const int channels = call.norm.in.channels;
   const int channel = global_index() / kWarp;
   if (channel >= channels) return;
@@ -151,7 +155,8 @@ __global__ void __launch_bounds__(kThreads) norm_gradient_finish(const __grid_co
 
 // `windows` includes the partial windows of an odd edge, whose pixels only feel the batch's moments.
 template <class T, int kWidth, int kSide>
-__global__ void __launch_bounds__(kThreads) norm_backward(const __grid_constant__ NormBackward call, int lanes, Windows windows) {
+__global__ void __launch_bounds__(kThreads)
+    norm_backward(const __grid_constant__ NormBackward call, int lanes, Windows windows) {
   const MapShape& in = call.norm.in;
   const MapShape out = call.norm.out();
   const Walk<kWidth> walk(lanes);
@@ -179,7 +184,8 @@ __global__ void __launch_bounds__(kThreads) norm_backward(const __grid_constant_
     }
 #pragma unroll
     for (int i = 0; i < kWidth; ++i) {
-      unclaimed[i] = constants.scale[i] * leaky_relu_gradient(unclaimed[i], constants.apply(winner[i], i), call.norm.slope);
+      unclaimed[i] =
+          constants.scale[i] * leaky_relu_gradient(unclaimed[i], constants.apply(winner[i], i), call.norm.slope);
     }
 #pragma unroll
     for (int tap = 0; tap < kSide * kSide; ++tap) {
@@ -218,7 +224,8 @@ template <>
 void run(const ChannelMoments& call) {
   const ChannelGrid grid = moments_grid(call);
   with_pack(call.x.dtype, call.mean.count, [&]<class T, int kWidth>() {
-    launch(moment_sums<T, kWidth>, grid.blocks, kThreads, ChannelSums<kWidth>::kSharedFloats * sizeof(float), call, grid.lanes);
+    launch(moment_sums<T, kWidth>, grid.blocks, kThreads, ChannelSums<kWidth>::kSharedFloats * sizeof(float), call,
+           grid.lanes);
   });
   finish_moments(call, grid.parts(), true);
 }
@@ -246,7 +253,8 @@ void run(const NormBackward& call) {
   const ChannelGrid sums = sums_grid(call);
   const ChannelGrid grid(call.x.dtype, windows.count, in.channels, 4);
   with_pack(call.x.dtype, in.channels, [&]<class T, int kWidth>() {
-    launch(norm_gradient_sums<T, kWidth>, sums.blocks, kThreads, ChannelSums<kWidth>::kSharedFloats * sizeof(float), call, sums.lanes);
+    launch(norm_gradient_sums<T, kWidth>, sums.blocks, kThreads, ChannelSums<kWidth>::kSharedFloats * sizeof(float),
+           call, sums.lanes);
     launch(norm_gradient_finish, warp_per_channel(in.channels), kThreads, 0, call, sums.parts());
     if (!call.dx) return;
     launch(call.norm.pool ? norm_backward<T, kWidth, 2> : norm_backward<T, kWidth, 1>, grid.blocks, kThreads, 0, call,

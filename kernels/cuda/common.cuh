@@ -42,7 +42,8 @@ class Divisor {
   INFOFLOW_HD int value() const { return value_; }
   INFOFLOW_HD Result split(int number) const {
     const auto bits = static_cast<std::uint32_t>(number);
-    const auto quotient = static_cast<int>((static_cast<std::uint32_t>(std::uint64_t{bits} * magic_ >> 32) + bits) >> shift_);
+    const auto quotient =
+        static_cast<int>((static_cast<std::uint32_t>(std::uint64_t{bits} * magic_ >> 32) + bits) >> shift_);
     return {quotient, number - quotient * value_};
   }
 
@@ -69,7 +70,8 @@ INFOFLOW_DEVICE Floats<kCount> load(const T* from) {
   if constexpr (std::is_same_v<T, bf16> && kCount > 1) {
     const auto pairs = *reinterpret_cast<const Pack<std::uint32_t, kCount / 2>*>(from);
 #pragma unroll
-    for (int i = 0; i < kCount; ++i) result[i] = i % 2 == 0 ? low_half(pairs.values[i / 2]) : high_half(pairs.values[i / 2]);
+    for (int i = 0; i < kCount; ++i)
+      result[i] = i % 2 == 0 ? low_half(pairs.values[i / 2]) : high_half(pairs.values[i / 2]);
   } else {
     const auto pack = *reinterpret_cast<const Pack<T, kCount>*>(from);
 #pragma unroll

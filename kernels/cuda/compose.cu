@@ -28,7 +28,8 @@ __global__ void __launch_bounds__(kThreads) compose_batch(const __grid_constant_
 
 template <>
 void run(const ComposeBatch& call) {
-  launch(call.images.dtype == DType::bf16 ? compose_batch<bf16> : compose_batch<float>, call.labels.count, kThreads, 0, call);
+  launch(call.images.dtype == DType::bf16 ? compose_batch<bf16> : compose_batch<float>, call.labels.count, kThreads, 0,
+         call);
 }
 
 }  // namespace infoflow::kernels::cuda

@@ -10,26 +10,34 @@ namespace {
 // Null if the call is cuDNN's.
 template <class Call>
 const OwnKernel<Call>* first_to_take(const Call& call, std::initializer_list<const OwnKernel<Call>*> kernels) {
-  const auto found = std::find_if(kernels.begin(), kernels.end(), [&](const auto* kernel) { return kernel->parts(call) > 0; });
+  const auto found =
+      std::find_if(kernels.begin(), kernels.end(), [&](const auto* kernel) { return kernel->parts(call) > 0; });
   return found == kernels.end() ? nullptr : *found;
 }
 const auto* own_kernel(const ConvForward& call) { return first_to_take(call, {&kThinForward, &kHaloForward}); }
 const auto* own_kernel(const ConvBackwardData& call) { return first_to_take(call, {&kHaloBackwardData}); }
-const auto* own_kernel(const ConvBackwardWeight& call) { return first_to_take(call, {&kThinBackwardWeight, &kHaloBackwardWeight, &kFp32BackwardWeight}); }
+const auto* own_kernel(const ConvBackwardWeight& call) {
+  return first_to_take(call, {&kThinBackwardWeight, &kHaloBackwardWeight, &kFp32BackwardWeight});
+}
 
 CudnnCall for_cudnn(const ConvForward& call) {
-  return {ConvPass::forward, call.shape, call.x.dtype, call.x.data, call.weight.data, call.y.data, false, call.workspace.data};
+  return {ConvPass::forward, call.shape,  call.x.dtype, call.x.data,
+          call.weight.data,  call.y.data, false,        call.workspace.data};
 }
 
 CudnnCall for_cudnn(const ConvBackwardData& call) {
-  return {ConvPass::backward_data, call.shape, call.dy.dtype, call.dx.data, call.weight.data, call.dy.data, call.dx.accumulate, call.workspace.data};
+  return {ConvPass::backward_data, call.shape,   call.dy.dtype,      call.dx.data,
+          call.weight.data,        call.dy.data, call.dx.accumulate, call.workspace.data};
 }
 
 CudnnCall for_cudnn(const ConvBackwardWeight& call) {
-  return {ConvPass::backward_weight, call.shape, call.x.dtype, call.x.data, call.dweight.data, call.dy.data, call.dweight.accumulate, call.workspace.data};
+  return {ConvPass::backward_weight, call.shape,         call.x.dtype, call.x.data, call.dweight.data, call.dy.data,
+          call.dweight.accumulate,   call.workspace.data};
 }
 
-ChannelMoments moments_of(const ConvForward& call) { return {reading(call.y), call.mean, call.variance, call.workspace}; }
+ChannelMoments moments_of(const ConvForward& call) {
+  return {reading(call.y), call.mean, call.variance, call.workspace};
+}
 
 // cuDNN gives a bf16 gradient for bf16 maps. It goes to the start of the workspace, and is widened from there.
 int narrow_gradient_floats(const ConvBackwardWeight& call) {
@@ -76,7 +84,8 @@ template <>
 void run(const ConvBackwardWeight& call) {
   if (const auto* own = own_kernel(call)) {
     own->launch(call);
-    return run(Sum{.x = reading(call.workspace), .out = call.dweight, .length = own->parts(call), .inner = call.dweight.count});
+    return run(Sum{
+        .x = reading(call.workspace), .out = call.dweight, .length = own->parts(call), .inner = call.dweight.count});
   }
   CudnnCall library_call = for_cudnn(call);
   if (call.x.dtype == DType::f32) return cudnn_convolve(library_call);

@@ -14,7 +14,8 @@ constexpr int kAhead = 4;  // steps of weights that are on their way while other
 using Layer = CriticLayout::Layer;
 using Strip = std::array<Tile16, kRowTiles>;
 
-__global__ void __launch_bounds__(kThreads) critic_pack(const __grid_constant__ CriticPack call, const __grid_constant__ CriticLayout layout) {
+__global__ void __launch_bounds__(kThreads)
+    critic_pack(const __grid_constant__ CriticPack call, const __grid_constant__ CriticLayout layout) {
   const int fragment = global_index();
   if (fragment >= call.packed.count / 4) return;
   int index = 0;
@@ -50,13 +51,15 @@ INFOFLOW_DEVICE Strip multiply(const bf16* tile, int depth, const Chunk* weights
   for (int step = 0; step < kAhead; ++step) ring[step] = weights[step * kWarp];
   Strip strip{};
 #pragma unroll 1
-  for (int left = depth; left > 0; left -= kAhead * kDepth, tile += kAhead * kDepth * kTileRows, weights += kAhead * kWarp) {
+  for (int left = depth; left > 0;
+       left -= kAhead * kDepth, tile += kAhead * kDepth * kTileRows, weights += kAhead * kWarp) {
 #pragma unroll
     for (int step = 0; step < kAhead; ++step) {
       if (step * kDepth == kWidthUnit && left == kWidthUnit) break;
       std::array<Fragment, kRowTiles> rows;
 #pragma unroll
-      for (int part = 0; part < kRowTiles; ++part) rows[part] = load_matrices(tile + step * kDepth * kTileRows + part * 16 * kChunk);
+      for (int part = 0; part < kRowTiles; ++part)
+        rows[part] = load_matrices(tile + step * kDepth * kTileRows + part * 16 * kChunk);
 #pragma unroll
       for (int part = 0; part < kRowTiles; ++part) strip[part].add_product(rows[part], ring[step].values);
       if (left > kAhead * kDepth) ring[step] = weights[(kAhead + step) * kWarp];
@@ -87,7 +90,8 @@ INFOFLOW_DEVICE Chunk load_chunk(const bf16* matrix, int rows, int columns, int 
   Chunk chunk{};
 #pragma unroll
   for (int i = 0; i < kChunk; ++i) {
-    if (column + i < columns) chunk.values[i / 2] |= std::uint32_t{matrix[row * columns + column + i].bits} << (i % 2 * 16);
+    if (column + i < columns)
+      chunk.values[i / 2] |= std::uint32_t{matrix[row * columns + column + i].bits} << (i % 2 * 16);
   }
   return chunk;
 }
@@ -97,21 +101,30 @@ template <int kBlockThreads, class Visit>
 INFOFLOW_DEVICE void for_each_chunk(int columns, Visit&& visit) {
   const int row = warp_index() % 8 * 8 + lane_index() % 8;
 #pragma unroll 4
-  for (int column = warp_index() / 8 * 32 + lane_index() / 8 * kChunk; column < columns; column += kBlockThreads / kChunk) visit(row, column);
+  for (int column = warp_index() / 8 * 32 + lane_index() / 8 * kChunk; column < columns;
+       column += kBlockThreads / kChunk)
+    visit(row, column);
 }
 
-INFOFLOW_DEVICE Chunk& chunk_at(bf16* tile, int row, int column) { return *reinterpret_cast<Chunk*>(tile + column * kTileRows + row * kChunk); }
+INFOFLOW_DEVICE Chunk& chunk_at(bf16* tile, int row, int column) {
+  return *reinterpret_cast<Chunk*>(tile + column * kTileRows + row * kChunk);
+}
 
 template <int kBlockThreads>
-__global__ void __launch_bounds__(kBlockThreads, 768 / kBlockThreads) critic_forward(const __grid_constant__ CriticForward call, const __grid_constant__ CriticLayout layout) {
+__global__ void __launch_bounds__(kBlockThreads, 768 / kBlockThreads)
+    critic_forward(const __grid_constant__ CriticForward call, const __grid_constant__ CriticLayout layout) {
   const CriticShape& shape = call.shape;
   const int first = block_x() * kTileRows;
   bf16* saved = call.activations.as<bf16>() + block_x() * layout.tile_activations;
   for_each_chunk<kBlockThreads>(layout.layers[0].inputs, [&](int row, int column) {
-    chunk_at(layout.buffer(0), row, column) = column < layout.z_column ? load_chunk(call.x.as<bf16>(), shape.samples, shape.x_channels, (first + row) / 2, column)
-                                                                       : load_chunk(call.z.as<bf16>(), shape.rows(), shape.z_channels, first + row, column - layout.z_column);
+    chunk_at(layout.buffer(0), row, column) =
+        column < layout.z_column
+            ? load_chunk(call.x.as<bf16>(), shape.samples, shape.x_channels, (first + row) / 2, column)
+            : load_chunk(call.z.as<bf16>(), shape.rows(), shape.z_channels, first + row, column - layout.z_column);
   });
-  for_each_chunk<kBlockThreads>(layout.layers[0].inputs, [&](int row, int column) { chunk_at(saved, row, column) = chunk_at(layout.buffer(0), row, column); });
+  for_each_chunk<kBlockThreads>(layout.layers[0].inputs, [&](int row, int column) {
+    chunk_at(saved, row, column) = chunk_at(layout.buffer(0), row, column);
+  });
   __syncthreads();
 
   const int last = shape.layers - 1;
@@ -122,27 +135,31 @@ __global__ void __launch_bounds__(kBlockThreads, 768 / kBlockThreads) critic_for
       const float* bias = call.packed.as() + 4 * layer.bias_at + column + lane_index() % 4 * 2;
       const std::array biases{load<2>(bias), load<2>(bias + kChunk)};
       std::uint32_t gates = 0;
-      const Strip products = multiply(layout.buffer(index), layer.inputs, call.packed.as<Chunk>() + layer.forward_at, column);
-      store_strip<true>(products, column, layout.buffer(index + 1), saved + next.inputs_at, [&](int pair, Floats<2> values) {
+      const Strip products =
+          multiply(layout.buffer(index), layer.inputs, call.packed.as<Chunk>() + layer.forward_at, column);
+      store_strip<true>(products, column, layout.buffer(index + 1), saved + next.inputs_at,
+                        [&](int pair, Floats<2> values) {
 #pragma unroll
-        for (int i = 0; i < 2; ++i) {
-          values[i] += biases[pair % 4 / 2][i];
-          if (values[i] > 0.0F) gates |= 1U << (2 * pair + i);
-          values[i] = leaky_relu(values[i], shape.slope);
-        }
-        return values;
-      });
+                          for (int i = 0; i < 2; ++i) {
+                            values[i] += biases[pair % 4 / 2][i];
+                            if (values[i] > 0.0F) gates |= 1U << (2 * pair + i);
+                            values[i] = leaky_relu(values[i], shape.slope);
+                          }
+                          return values;
+                        });
       reinterpret_cast<std::uint32_t*>(saved + next.gates_at)[2 * column + lane_index()] = gates;
     }
     __syncthreads();
   }
   if (warp_index() != 0) return;
   const float bias = call.packed.as()[4 * layout.layers[last].bias_at];
-  const Strip products = multiply(layout.buffer(last), layout.layers[last].inputs, call.packed.as<Chunk>() + layout.layers[last].forward_at, 0);
+  const Strip products = multiply(layout.buffer(last), layout.layers[last].inputs,
+                                  call.packed.as<Chunk>() + layout.layers[last].forward_at, 0);
 #pragma unroll
   for (int part = 0; part < 2 * kRowTiles; ++part) {
     const int row = first + 8 * part + lane_index() / 4;
-    if (lane_index() % 4 == 0 && row < shape.rows()) call.scores.as()[row] = products[part / 2].halves[0][part % 2 * 2] + bias;
+    if (lane_index() % 4 == 0 && row < shape.rows())
+      call.scores.as()[row] = products[part / 2].halves[0][part % 2 * 2] + bias;
   }
 }
 
@@ -167,7 +184,8 @@ INFOFLOW_DEVICE void write_gradient(bf16* tile, int rows, int channels, const Si
 }
 
 template <int kBlockThreads>
-__global__ void __launch_bounds__(kBlockThreads, 768 / kBlockThreads) critic_backward(const __grid_constant__ CriticBackward call, const __grid_constant__ CriticLayout layout) {
+__global__ void __launch_bounds__(kBlockThreads, 768 / kBlockThreads)
+    critic_backward(const __grid_constant__ CriticBackward call, const __grid_constant__ CriticLayout layout) {
   const CriticShape& shape = call.shape;
   const int first = block_x() * kTileRows;
   const int rows = std::min(int{kTileRows}, shape.rows() - first);
@@ -175,27 +193,34 @@ __global__ void __launch_bounds__(kBlockThreads, 768 / kBlockThreads) critic_bac
   bf16* deltas = call.deltas.as<bf16>() + block_x() * layout.tile_deltas;
   for_each_chunk<kBlockThreads>(kWidthUnit, [&](int row, int column) {
     const Chunk chunk{{column == 0 && row < rows ? pack_bf16(call.dscores.as()[first + row], 0.0F) : 0}};
-    chunk_at(layout.buffer(shape.layers), row, column) = chunk_at(deltas + layout.layers[shape.layers - 1].deltas_at, row, column) = chunk;
+    chunk_at(layout.buffer(shape.layers), row, column) =
+        chunk_at(deltas + layout.layers[shape.layers - 1].deltas_at, row, column) = chunk;
   });
   __syncthreads();
 
   for (int index = shape.layers - 1; index > 0; --index) {
     const Layer& layer = layout.layers[index];
     for (int column = warp_index() * 16; column < layer.inputs; column += kBlockThreads / 2) {
-      const std::uint32_t gates = reinterpret_cast<const std::uint32_t*>(saved + layer.gates_at)[2 * column + lane_index()];
-      const Strip products = multiply(layout.buffer(index + 1), layer.outputs, call.packed.as<Chunk>() + layer.backward_at, column);
-      store_strip<true>(products, column, layout.buffer(index), deltas + layout.layers[index - 1].deltas_at, [&](int pair, Floats<2> values) {
+      const std::uint32_t gates =
+          reinterpret_cast<const std::uint32_t*>(saved + layer.gates_at)[2 * column + lane_index()];
+      const Strip products =
+          multiply(layout.buffer(index + 1), layer.outputs, call.packed.as<Chunk>() + layer.backward_at, column);
+      store_strip<true>(products, column, layout.buffer(index), deltas + layout.layers[index - 1].deltas_at,
+                        [&](int pair, Floats<2> values) {
 #pragma unroll
-        for (int i = 0; i < 2; ++i) values[i] = (gates & 1U << (2 * pair + i)) != 0 ? values[i] : values[i] * shape.slope;
-        return values;
-      });
+                          for (int i = 0; i < 2; ++i)
+                            values[i] = (gates & 1U << (2 * pair + i)) != 0 ? values[i] : values[i] * shape.slope;
+                          return values;
+                        });
     }
     __syncthreads();
   }
   const Layer& layer = layout.layers[0];
   for (int column = warp_index() * 16; column < layout.z_column + shape.z_channels; column += kBlockThreads / 2) {
-    const Strip products = multiply(layout.buffer(1), layer.outputs, call.packed.as<Chunk>() + layer.backward_at, column);
-    store_strip<false>(products, column, layout.buffer(0), nullptr, [](int /*pair*/, Floats<2> values) { return values; });
+    const Strip products =
+        multiply(layout.buffer(1), layer.outputs, call.packed.as<Chunk>() + layer.backward_at, column);
+    store_strip<false>(products, column, layout.buffer(0), nullptr,
+                       [](int /*pair*/, Floats<2> values) { return values; });
   }
   __syncthreads();
   write_gradient<kBlockThreads, 2>(layout.buffer(0), rows, shape.x_channels, call.dx);
@@ -206,7 +231,7 @@ __global__ void __launch_bounds__(kBlockThreads, 768 / kBlockThreads) critic_bac
 template <class Call>
 void launch_tiles(void (*small)(Call, CriticLayout), void (*large)(Call, CriticLayout), const Call& call) {
   const CriticLayout layout(call.shape);
-  const bool few = layout.tiles <= gpu().multiprocessors && !std::getenv("X_SMALL");
+  const bool few = layout.tiles <= gpu().multiprocessors;
   launch(few ? large : small, layout.tiles, few ? 2 * kThreads : kThreads, layout.shared_bytes(), call, layout);
 }
 

@@ -29,13 +29,21 @@ struct CriticLayout {
   int tiles, chunks = 0, tile_activations = 0, tile_deltas = 0;
   std::array<int, 2> buffer_elements{};  // a tile's layers alternate between two shared buffers
 
-  explicit CriticLayout(const CriticShape& shape) : z_column(round_up(shape.x_channels, kChunk)), tiles(ceil_div(shape.rows(), kTileRows)) {
+  explicit CriticLayout(const CriticShape& shape)
+      : z_column(round_up(shape.x_channels, kChunk)), tiles(ceil_div(shape.rows(), kTileRows)) {
     int inputs = round_up(z_column + shape.z_channels, kWidthUnit);
     buffer_elements[0] = kTileRows * inputs;
     for (int index = 0; index < shape.layers; ++index) {
       const int outputs = round_up(shape.widths[index], kWidthUnit);
       const int weights = inputs * outputs / kChunk;
-      layers[index] = {inputs, outputs, chunks, chunks + weights, chunks + 2 * weights, tile_activations, tile_activations + kTileRows * inputs, tile_deltas};
+      layers[index] = {inputs,
+                       outputs,
+                       chunks,
+                       chunks + weights,
+                       chunks + 2 * weights,
+                       tile_activations,
+                       tile_activations + kTileRows * inputs,
+                       tile_deltas};
       chunks += 2 * weights + outputs / 4;
       tile_activations += kTileRows * inputs + (index > 0 ? kTileRows * inputs / 16 : 0);
       tile_deltas += kTileRows * outputs;
@@ -54,7 +62,9 @@ struct CriticLayout {
     return output < shape.widths[index] && input < shape.inputs(index) ? output * shape.inputs(index) + input : -1;
   }
   // The buffer that holds the input of layer `index`, or its gradient.
-  INFOFLOW_DEVICE bf16* buffer(int index) const { return shared_memory<bf16>() + (index % 2 == 0 ? 0 : buffer_elements[0]); }
+  INFOFLOW_DEVICE bf16* buffer(int index) const {
+    return shared_memory<bf16>() + (index % 2 == 0 ? 0 : buffer_elements[0]);
+  }
 };
 
 }  // namespace infoflow::kernels::cuda

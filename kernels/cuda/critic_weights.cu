@@ -1,6 +1,7 @@
 // dweight = deltas^T inputs and dbias = deltas^T 1, for all of a critic's layers in one launch.
 //
-// A block takes a 128x128 tile of one layer's weights and a share of the rows. A second kernel adds the shares in order.
+// A block takes a 128x128 tile of one layer's weights and a share of the rows. A second kernel adds the shares in
+// order.
 #include "kernels/cuda/critic_layout.cuh"
 
 namespace infoflow::kernels::cuda {
@@ -36,12 +37,15 @@ INFOFLOW_DEVICE void stage_columns(bf16* to, const bf16* from, int columns) {
 #pragma unroll
   for (int column = 0; column < kSide; column += kWidthUnit) {
     static_assert(kWidthUnit * kTileRows == kThreads * kChunk);
-    if (column < columns) copy_async(to + column * kTileRows + thread_index() * kChunk, from + column * kTileRows + thread_index() * kChunk);
+    if (column < columns)
+      copy_async(to + column * kTileRows + thread_index() * kChunk,
+                 from + column * kTileRows + thread_index() * kChunk);
   }
 }
 
 // A warp has 32 outputs by 64 inputs. Sums for columns that were not staged are never stored.
-__global__ void __launch_bounds__(kThreads, 2) critic_weight_shares(const __grid_constant__ CriticBackwardWeights call, const __grid_constant__ Plan plan) {
+__global__ void __launch_bounds__(kThreads, 2)
+    critic_weight_shares(const __grid_constant__ CriticBackwardWeights call, const __grid_constant__ Plan plan) {
   const CriticLayout& layout = plan.layout;
   int index = 0;
   while (block_x() >= plan.first_block[index + 1]) ++index;
@@ -52,11 +56,14 @@ __global__ void __launch_bounds__(kThreads, 2) critic_weight_shares(const __grid
   const int end = std::min(layout.tiles, begin + plan.tiles_per_share);
   const bf16* deltas = call.deltas.as<bf16>() + layer.deltas_at + first_output * kTileRows;
   const bf16* inputs = call.activations.as<bf16>() + layer.inputs_at + first_input * kTileRows;
-  const auto stage_of = [&](int tile) { return shared_memory<bf16>() + static_cast<unsigned>(tile) % kStages * 2 * kOperandElements; };
+  const auto stage_of = [&](int tile) {
+    return shared_memory<bf16>() + static_cast<unsigned>(tile) % kStages * 2 * kOperandElements;
+  };
   const auto stage_tile = [&](int tile) {
     if (tile < end) {
       stage_columns(stage_of(tile), deltas + tile * layout.tile_deltas, layer.outputs - first_output);
-      stage_columns(stage_of(tile) + kOperandElements, inputs + tile * layout.tile_activations, layer.inputs - first_input);
+      stage_columns(stage_of(tile) + kOperandElements, inputs + tile * layout.tile_activations,
+                    layer.inputs - first_input);
     }
     commit_copies();
   };
@@ -79,9 +86,11 @@ __global__ void __launch_bounds__(kThreads, 2) critic_weight_shares(const __grid
     const bf16* right = stage_of(tile) + kOperandElements + input * kTileRows + rows_first(kChunk, kChunkStride);
 #pragma unroll 2
     for (int row = 0; row < kTileRows; row += kDepth) {
-      const std::array a{load_matrices<true>(left + row * kChunk), load_matrices<true>(left + row * kChunk + 16 * kTileRows)};
+      const std::array a{load_matrices<true>(left + row * kChunk),
+                         load_matrices<true>(left + row * kChunk + 16 * kTileRows)};
 #pragma unroll
-      for (int part = 0; part < 4; ++part) sums[part / 2].add_product(a, load_matrices<true>(right + row * kChunk + part * 16 * kTileRows), part % 2);
+      for (int part = 0; part < 4; ++part)
+        sums[part / 2].add_product(a, load_matrices<true>(right + row * kChunk + part * 16 * kTileRows), part % 2);
       mma_bf16(bias_sums, a[0], ones_in(0), ones_in(0));
       mma_bf16(bias_sums, a[1], ones_in(1), ones_in(1));
     }
@@ -90,9 +99,11 @@ __global__ void __launch_bounds__(kThreads, 2) critic_weight_shares(const __grid
 
   float* share = call.workspace.as() + block_y() * plan.share_floats + plan.share_at[index];
   float* corner = share + (first_output + output) * layer.inputs + first_input + input;
-  sums[0].for_each_pair([&](int row, int column, Floats<2> values) { store(corner + row * layer.inputs + column, values); });
+  sums[0].for_each_pair(
+      [&](int row, int column, Floats<2> values) { store(corner + row * layer.inputs + column, values); });
   if (first_input + input + 32 < layer.inputs) {
-    sums[1].for_each_pair([&](int row, int column, Floats<2> values) { store(corner + row * layer.inputs + 32 + column, values); });
+    sums[1].for_each_pair(
+        [&](int row, int column, Floats<2> values) { store(corner + row * layer.inputs + 32 + column, values); });
   }
   if (first_input + input != 0 || lane_index() % 4 != 0) return;
   float* bias = share + layer.outputs * layer.inputs + first_output + output + lane_index() / 4;
@@ -100,7 +111,8 @@ __global__ void __launch_bounds__(kThreads, 2) critic_weight_shares(const __grid
   for (int part = 0; part < 4; ++part) bias[part * 8] = bias_sums[part % 2 * 2 + part / 2];
 }
 
-__global__ void __launch_bounds__(kThreads) critic_weight_sums(const __grid_constant__ CriticBackwardWeights call, const __grid_constant__ Plan plan) {
+__global__ void __launch_bounds__(kThreads)
+    critic_weight_sums(const __grid_constant__ CriticBackwardWeights call, const __grid_constant__ Plan plan) {
   const CriticShape& shape = call.shape;
   if (global_index() >= plan.share_floats) return;
   int index = 0;
@@ -109,7 +121,8 @@ __global__ void __launch_bounds__(kThreads) critic_weight_sums(const __grid_cons
   const int place = global_index() - plan.share_at[index];
   float total = 0.0F;
 #pragma unroll 8
-  for (int share = 0; share < static_cast<int>(plan.grid.y); ++share) total += call.workspace.as()[share * plan.share_floats + global_index()];
+  for (int share = 0; share < static_cast<int>(plan.grid.y); ++share)
+    total += call.workspace.as()[share * plan.share_floats + global_index()];
 
   if (const int output = place - layer.outputs * layer.inputs; output >= 0) {
     if (output < shape.widths[index]) call.dbiases[index].put(output, total);

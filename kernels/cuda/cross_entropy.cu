@@ -41,7 +41,10 @@ template <>
 void run(const CrossEntropyForward& call) {
   const int rows = call.labels.count;
   launch(cross_entropy_rows, ceil_div(rows, kWarps), kThreads, 0, call);
-  run(Sum{.x = reading(call.workspace), .out = overwriting(call.loss), .length = rows, .scale = 1.0F / static_cast<float>(rows)});
+  run(Sum{.x = reading(call.workspace),
+          .out = overwriting(call.loss),
+          .length = rows,
+          .scale = 1.0F / static_cast<float>(rows)});
 }
 
 template <>

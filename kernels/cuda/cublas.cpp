@@ -10,7 +10,8 @@ namespace infoflow::kernels::cuda {
 namespace {
 
 void check(cublasStatus_t status, const char* action) {
-  if (status != CUBLAS_STATUS_SUCCESS) throw std::runtime_error(fmt::format("cuBLAS failed {}: {}", action, cublasGetStatusString(status)));
+  if (status != CUBLAS_STATUS_SUCCESS)
+    throw std::runtime_error(fmt::format("cuBLAS failed {}: {}", action, cublasGetStatusString(status)));
 }
 
 // Lives as long as the process, like cuDNN's.
@@ -36,8 +37,9 @@ void cublas_multiply(const CublasCall& call) {
   const float one = 1.0F;
   const bool tf32 = call.tf32 && call.a.dtype == DType::f32;
   check(cublasGemmEx(handle(), operation(call.a_transposed), operation(call.b_transposed), call.m, call.n, call.k, &one,
-                     call.a.data, type_of(call.a), call.a_leading, call.b.data, type_of(call.b), call.b_leading, &call.beta,
-                     call.c.data, type_of(call.c), call.m, tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+                     call.a.data, type_of(call.a), call.a_leading, call.b.data, type_of(call.b), call.b_leading,
+                     &call.beta, call.c.data, type_of(call.c), call.m,
+                     tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
         "multiplying matrices");
 }
 

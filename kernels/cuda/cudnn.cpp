@@ -29,16 +29,23 @@ class Plan {
     const CudnnDescriptors& d = descriptors_;
     bool found = false;
     if (call.pass == ConvPass::forward) {
-      found = choose<cudnnConvolutionFwdAlgoPerf_t>(cudnnGetConvolutionForwardAlgorithm_v7, cudnnGetConvolutionForwardWorkspaceSize, d.x.get(), d.weight.get(), d.y.get());
+      found = choose<cudnnConvolutionFwdAlgoPerf_t>(cudnnGetConvolutionForwardAlgorithm_v7,
+                                                    cudnnGetConvolutionForwardWorkspaceSize, d.x.get(), d.weight.get(),
+                                                    d.y.get());
     } else if (call.pass == ConvPass::backward_data) {
-      found = choose<cudnnConvolutionBwdDataAlgoPerf_t>(cudnnGetConvolutionBackwardDataAlgorithm_v7, cudnnGetConvolutionBackwardDataWorkspaceSize, d.weight.get(), d.y.get(), d.x.get());
+      found = choose<cudnnConvolutionBwdDataAlgoPerf_t>(cudnnGetConvolutionBackwardDataAlgorithm_v7,
+                                                        cudnnGetConvolutionBackwardDataWorkspaceSize, d.weight.get(),
+                                                        d.y.get(), d.x.get());
     } else {
-      found = choose<cudnnConvolutionBwdFilterAlgoPerf_t>(cudnnGetConvolutionBackwardFilterAlgorithm_v7, cudnnGetConvolutionBackwardFilterWorkspaceSize, d.x.get(), d.y.get(), d.weight.get());
+      found = choose<cudnnConvolutionBwdFilterAlgoPerf_t>(cudnnGetConvolutionBackwardFilterAlgorithm_v7,
+                                                          cudnnGetConvolutionBackwardFilterWorkspaceSize, d.x.get(),
+                                                          d.y.get(), d.weight.get());
     }
     if (found) return;
     const ConvShape& shape = call.shape;
     throw std::runtime_error(fmt::format(
-        "cuDNN has no deterministic algorithm for a {}x{} convolution of {} images of {}x{}x{}: try a smaller batch, another precision or the CPU",
+        "cuDNN has no deterministic algorithm for a {}x{} convolution of {} images of {}x{}x{}: try a smaller batch, "
+        "another precision or the CPU",
         shape.window.height, shape.window.width, shape.in.images, shape.in.height, shape.in.width, shape.in.channels));
   }
 
@@ -49,15 +56,18 @@ class Plan {
     const float one = 1.0F;
     const float keep = call.accumulate ? 1.0F : 0.0F;
     if (call.pass == ConvPass::forward) {
-      return cudnnConvolutionForward(handle(), &one, d.x.get(), call.x, d.weight.get(), call.weight, d.convolution.get(),
-                                     static_cast<cudnnConvolutionFwdAlgo_t>(algorithm_), call.workspace, workspace_bytes_, &keep, d.y.get(), call.y);
+      return cudnnConvolutionForward(handle(), &one, d.x.get(), call.x, d.weight.get(), call.weight,
+                                     d.convolution.get(), static_cast<cudnnConvolutionFwdAlgo_t>(algorithm_),
+                                     call.workspace, workspace_bytes_, &keep, d.y.get(), call.y);
     }
     if (call.pass == ConvPass::backward_data) {
-      return cudnnConvolutionBackwardData(handle(), &one, d.weight.get(), call.weight, d.y.get(), call.y, d.convolution.get(),
-                                          static_cast<cudnnConvolutionBwdDataAlgo_t>(algorithm_), call.workspace, workspace_bytes_, &keep, d.x.get(), call.x);
+      return cudnnConvolutionBackwardData(handle(), &one, d.weight.get(), call.weight, d.y.get(), call.y,
+                                          d.convolution.get(), static_cast<cudnnConvolutionBwdDataAlgo_t>(algorithm_),
+                                          call.workspace, workspace_bytes_, &keep, d.x.get(), call.x);
     }
     return cudnnConvolutionBackwardFilter(handle(), &one, d.x.get(), call.x, d.y.get(), call.y, d.convolution.get(),
-                                          static_cast<cudnnConvolutionBwdFilterAlgo_t>(algorithm_), call.workspace, workspace_bytes_, &keep, d.weight.get(), call.weight);
+                                          static_cast<cudnnConvolutionBwdFilterAlgo_t>(algorithm_), call.workspace,
+                                          workspace_bytes_, &keep, d.weight.get(), call.weight);
   }
 
  private:
@@ -66,11 +76,15 @@ class Plan {
     cudnnConvolutionDescriptor_t convolution = descriptors_.convolution.get();
     std::array<Candidate, 16> candidates{};
     int count = 0;
-    check(rank(handle(), first, second, convolution, result, static_cast<int>(candidates.size()), &count, candidates.data()), "ranking its algorithms");
+    check(rank(handle(), first, second, convolution, result, static_cast<int>(candidates.size()), &count,
+               candidates.data()),
+          "ranking its algorithms");
     for (int index = 0; index < count; ++index) {
       const Candidate& candidate = candidates[index];
       if (candidate.status != CUDNN_STATUS_SUCCESS || candidate.determinism != CUDNN_DETERMINISTIC) continue;
-      if (measure_workspace(handle(), first, second, convolution, result, candidate.algo, &workspace_bytes_) != CUDNN_STATUS_SUCCESS) continue;
+      if (measure_workspace(handle(), first, second, convolution, result, candidate.algo, &workspace_bytes_) !=
+          CUDNN_STATUS_SUCCESS)
+        continue;
       algorithm_ = candidate.algo;
       if (workspace_bytes_ <= kMostWorkspaceBytes) return true;
     }
@@ -89,7 +103,9 @@ const Plan& plan_for(const CudnnCall& call) {
 
 }  // namespace
 
-int cudnn_workspace_floats(const CudnnCall& call) { return ceil_div(static_cast<int>(plan_for(call).workspace_bytes()), sizeof(float)); }
+int cudnn_workspace_floats(const CudnnCall& call) {
+  return ceil_div(static_cast<int>(plan_for(call).workspace_bytes()), sizeof(float));
+}
 
 void cudnn_convolve(const CudnnCall& call) { check(plan_for(call).run(call), "running a convolution"); }
 

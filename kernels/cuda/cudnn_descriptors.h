@@ -12,7 +12,8 @@
 namespace infoflow::kernels::cuda {
 
 inline void check(cudnnStatus_t status, const char* action) {
-  if (status != CUDNN_STATUS_SUCCESS) throw std::runtime_error(fmt::format("cuDNN failed {}: {}", action, cudnnGetErrorString(status)));
+  if (status != CUDNN_STATUS_SUCCESS)
+    throw std::runtime_error(fmt::format("cuDNN failed {}: {}", action, cudnnGetErrorString(status)));
 }
 
 struct CudnnDescriptors {
@@ -29,10 +30,11 @@ struct CudnnDescriptors {
         // cuDNN rounds fp32 to tf32 unless it is told not to.
         math(dtype == DType::bf16 || shape.tf32 ? CUDNN_TENSOR_OP_MATH : CUDNN_FMA_MATH) {
     const Window& window = shape.window;
-    check(cudnnSetFilter4dDescriptor(weight.get(), type_of(dtype), CUDNN_TENSOR_NHWC, shape.filters, shape.in.channels, window.height, window.width),
+    check(cudnnSetFilter4dDescriptor(weight.get(), type_of(dtype), CUDNN_TENSOR_NHWC, shape.filters, shape.in.channels,
+                                     window.height, window.width),
           "describing a filter");
-    check(cudnnSetConvolution2dDescriptor(convolution.get(), window.padding, window.padding, window.stride, window.stride, 1, 1,
-                                          CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT),
+    check(cudnnSetConvolution2dDescriptor(convolution.get(), window.padding, window.padding, window.stride,
+                                          window.stride, 1, 1, CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT),
           "describing a convolution");
     check(cudnnSetConvolutionMathType(convolution.get(), math), "choosing the arithmetic");
   }
@@ -48,7 +50,8 @@ struct CudnnDescriptors {
   }
   static std::shared_ptr<cudnnTensorStruct> describe(const MapShape& shape, DType dtype) {
     auto tensor = create(cudnnCreateTensorDescriptor, cudnnDestroyTensorDescriptor);
-    check(cudnnSetTensor4dDescriptor(tensor.get(), CUDNN_TENSOR_NHWC, type_of(dtype), shape.images, shape.channels, shape.height, shape.width),
+    check(cudnnSetTensor4dDescriptor(tensor.get(), CUDNN_TENSOR_NHWC, type_of(dtype), shape.images, shape.channels,
+                                     shape.height, shape.width),
           "describing a tensor");
     return tensor;
   }

@@ -18,7 +18,8 @@ bool is_narrow(const Gemm& call) {
 
 // a^T b is the weight gradient of a 1x1 convolution. Empty if our kernel for that does not take it.
 std::optional<ConvBackwardWeight> as_weight_gradient(const Gemm& call) {
-  const ConvBackwardWeight gradient{{{call.k, 1, 1, call.n}, call.m, {}, call.tf32}, call.b, call.a, call.out, call.workspace};
+  const ConvBackwardWeight gradient{
+      {{call.k, 1, 1, call.n}, call.m, {}, call.tf32}, call.b, call.a, call.out, call.workspace};
   const bool taken = call.a_transposed && !call.b_transposed && !call.bias && kFp32BackwardWeight.parts(gradient) > 0;
   return taken ? std::optional(gradient) : std::nullopt;
 }
@@ -58,11 +59,17 @@ void run(const Gemm& call) {
                   ceil_div(call.m * call.n * lanes, kThreads), kThreads, 0, call, lanes, Divisor(call.n));
   }
   if (call.bias) {
-    run(Elementwise{.a = call.bias, .out = call.out, .rank = 2, .extents = {call.n, call.m}, .a_at = {0, {1, 0}}, .out_at = {0, {1, call.n}}});
+    run(Elementwise{.a = call.bias,
+                    .out = call.out,
+                    .rank = 2,
+                    .extents = {call.n, call.m},
+                    .a_at = {0, {1, 0}},
+                    .out_at = {0, {1, call.n}}});
   }
   // A row-major matrix is its column-major transpose, so this computes out^T = b^T a^T.
-  cublas_multiply({call.b_transposed, call.a_transposed, call.n, call.m, call.k, call.b, call.b_transposed ? call.k : call.n,
-                   call.a, call.a_transposed ? call.m : call.k, call.bias || call.out.accumulate ? 1.0F : 0.0F, call.out, call.tf32, call.workspace});
+  cublas_multiply({call.b_transposed, call.a_transposed, call.n, call.m, call.k, call.b,
+                   call.b_transposed ? call.k : call.n, call.a, call.a_transposed ? call.m : call.k,
+                   call.bias || call.out.accumulate ? 1.0F : 0.0F, call.out, call.tf32, call.workspace});
 }
 
 }  // namespace infoflow::kernels::cuda

@@ -1,5 +1,4 @@
 // Builds a CUDA Graph with exactly the tasks' dependencies, by resetting one capturing stream's frontier.
-#include <cstdlib>
 #include "kernels/cuda/context.h"
 
 #if CUDART_VERSION < 13000  // CUDA 13 gave the versions with edge data the plain names.
@@ -27,8 +26,9 @@ void capture_tasks(const std::vector<GraphTask>& tasks) {
   std::vector<Nodes> last_nodes;
   for (const GraphTask& task : tasks) {
     // A graph's roots start one by one, microseconds apart, so only the first task is one.
-    Nodes before = task.after.empty() && !last_nodes.empty() && !std::getenv("X_ROOTS") ? last_nodes[0] : Nodes{};
-    for (const int earlier : task.after) before.insert(before.end(), last_nodes[earlier].begin(), last_nodes[earlier].end());
+    Nodes before = task.after.empty() && !last_nodes.empty() ? last_nodes[0] : Nodes{};
+    for (const int earlier : task.after)
+      before.insert(before.end(), last_nodes[earlier].begin(), last_nodes[earlier].end());
     check(cudaStreamUpdateCaptureDependencies(stream(), before.data(), nullptr, before.size(),
                                               cudaStreamSetCaptureDependencies),
           "ordering a capture");

@@ -32,7 +32,8 @@ struct Halo {
 // Starts copying `count` rows from `first` on, and kColumns columns from `column` on, of matrix[rows, columns] into
 // to[count][padded_stride(kColumns)]. What lies outside the matrix reads as zero.
 template <int kColumns, int kBlockThreads>
-INFOFLOW_DEVICE void stage_rows(bf16* to, const bf16* matrix, int rows, int columns, int first, int count, int column = 0) {
+INFOFLOW_DEVICE void stage_rows(bf16* to, const bf16* matrix, int rows, int columns, int first, int count,
+                                int column = 0) {
   constexpr int kChunks = kColumns / kChunk;
   constexpr int kRowsAtOnce = kBlockThreads / kChunks;
   const int own = thread_index() % kChunks * kChunk;
@@ -40,7 +41,8 @@ INFOFLOW_DEVICE void stage_rows(bf16* to, const bf16* matrix, int rows, int colu
   to += thread_index() / kChunks * padded_stride(kColumns) + own;
   matrix += column + own;
 #pragma unroll 1
-  for (int row = first + thread_index() / kChunks; row < first + count; row += kRowsAtOnce, to += kRowsAtOnce * padded_stride(kColumns)) {
+  for (int row = first + thread_index() / kChunks; row < first + count;
+       row += kRowsAtOnce, to += kRowsAtOnce * padded_stride(kColumns)) {
     const bool present = static_cast<unsigned>(row) < limit;
     copy_async(to, matrix + (present ? row * columns : -column - own), present);
   }
@@ -49,8 +51,8 @@ INFOFLOW_DEVICE void stage_rows(bf16* to, const bf16* matrix, int rows, int colu
 // Beyond these sizes the halo outweighs its run, or cuDNN's larger tiles win.
 inline bool suits_halo(const ConvShape& shape, DType dtype) {
   const auto [narrower, wider] = std::minmax(shape.in.channels, shape.filters);
-  return dtype == DType::bf16 && shape.is_same_3x3() && shape.in.width <= 64 && narrower % kChunk == 0 && wider % kChunk == 0 && wider <= 128 &&
-         (narrower <= 32 || shape.flops() < 3e9);
+  return dtype == DType::bf16 && shape.is_same_3x3() && shape.in.width <= 64 && narrower % kChunk == 0 &&
+         wider % kChunk == 0 && wider <= 128 && (narrower <= 32 || shape.flops() < 3e9);
 }
 
 }  // namespace infoflow::kernels::cuda

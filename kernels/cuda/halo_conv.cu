@@ -34,8 +34,9 @@ struct Plan {
     const int multiprocessors = gpu().multiprocessors;
     const auto runs = [&] { return ceil_div(halo.pixels, kThreads / splits); };
     while (32 * splits < padded_inputs && 2 * runs() * column_blocks <= multiprocessors) splits *= 2;
-    shared_bytes = 2 * (padded_inputs + weight_elements(backward, padded_inputs)) +
-                   std::max(halo.rows(kThreads / splits) * padded_stride(padded_inputs) * 2, kThreads * kResultStride * 4);
+    shared_bytes =
+        2 * (padded_inputs + weight_elements(backward, padded_inputs)) +
+        std::max(halo.rows(kThreads / splits) * padded_stride(padded_inputs) * 2, kThreads * kResultStride * 4);
     const int resident = std::clamp(gpu().shared_bytes / (shared_bytes + 512), 1, 2) * multiprocessors;
     const int rounds = ceil_div(runs(), std::max(1, resident / column_blocks));
     grid = dim3(ceil_div(runs(), rounds), column_blocks);
@@ -50,7 +51,8 @@ INFOFLOW_DEVICE Tile32 multiply(const Halo& halo, int first, const bf16* zeros, 
   constexpr int kFilterStride = kTaps * kTapStride;
   const int channel = warp_index() / (kWarps / kSplits) * (kInputs / kSplits);
   const int row = warp_index() % (kWarps / kSplits) * kWarp;
-  const std::array inside{halo.taps_inside(first + row + lane_index() % 16), halo.taps_inside(first + row + 16 + lane_index() % 16)};
+  const std::array inside{halo.taps_inside(first + row + lane_index() % 16),
+                          halo.taps_inside(first + row + 16 + lane_index() % 16)};
   tile += row * kPixelStride + channel + rows_first(kPixelStride);
   weights += kBackward ? channel * kFilterStride + rows_first(kFilterStride) : channel + columns_first(kFilterStride);
   Tile32 result;
@@ -61,9 +63,11 @@ INFOFLOW_DEVICE Tile32 multiply(const Halo& halo, int first, const bf16* zeros, 
     const bf16* lower = (inside[1] & 1U << tap) != 0 ? source + 16 * kPixelStride : zeros;
 #pragma unroll
     for (int depth = 0; depth < kInputs / kSplits; depth += kDepth) {
-      const bf16* b = weights + (kBackward ? (kTaps - 1 - tap) * kTapStride + depth * kFilterStride : tap * kTapStride + depth);
+      const bf16* b =
+          weights + (kBackward ? (kTaps - 1 - tap) * kTapStride + depth * kFilterStride : tap * kTapStride + depth);
       const std::array a{load_matrices(upper + depth), load_matrices(lower + depth)};
-      const std::array halves{load_matrices<kBackward>(b), load_matrices<kBackward>(b + 16 * (kBackward ? 1 : kFilterStride))};
+      const std::array halves{load_matrices<kBackward>(b),
+                              load_matrices<kBackward>(b + 16 * (kBackward ? 1 : kFilterStride))};
       result.add_product(a, halves[0], 0);
       result.add_product(a, halves[1], 1);
     }
@@ -73,7 +77,8 @@ INFOFLOW_DEVICE Tile32 multiply(const Halo& halo, int first, const bf16* zeros, 
 
 // Adds up the splits, and writes whole chunks of the output.
 template <bool kBackward, int kSplits>
-INFOFLOW_DEVICE void write_run(const Plan& plan, int first, const float* results, const Sink& out, ChannelSums<kChunk>& sums) {
+INFOFLOW_DEVICE void write_run(const Plan& plan, int first, const float* results, const Sink& out,
+                               ChannelSums<kChunk>& sums) {
   constexpr int kRun = kThreads / kSplits;
   const int column = thread_index() % kColumnChunks * kChunk;
   const int channel = block_y() * kColumns + column;
@@ -99,7 +104,8 @@ INFOFLOW_DEVICE void write_run(const Plan& plan, int first, const float* results
 }
 
 template <bool kBackward, int kInputs, int kSplits>
-__global__ void __launch_bounds__(kThreads, 2) halo_conv(const __grid_constant__ Plan plan, In in, In weight, Sink out, float* moment_parts) {
+__global__ void __launch_bounds__(kThreads, 2)
+    halo_conv(const __grid_constant__ Plan plan, In in, In weight, Sink out, float* moment_parts) {
   constexpr int kRun = kThreads / kSplits;
   auto* zeros = shared_memory<bf16>();
   bf16* weights = zeros + kInputs;
@@ -107,20 +113,25 @@ __global__ void __launch_bounds__(kThreads, 2) halo_conv(const __grid_constant__
   auto* results = reinterpret_cast<float*>(tile);
   if (thread_index() < kInputs) zeros[thread_index()] = {};
   if constexpr (kBackward) {
-    stage_rows<kColumns, kThreads>(weights, weight.as<bf16>(), plan.inputs * kTaps, plan.outputs, 0, kInputs * kTaps, block_y() * kColumns);
+    stage_rows<kColumns, kThreads>(weights, weight.as<bf16>(), plan.inputs * kTaps, plan.outputs, 0, kInputs * kTaps,
+                                   block_y() * kColumns);
   } else {
-    stage_rows<kInputs, kThreads>(weights, weight.as<bf16>(), plan.outputs * kTaps, plan.inputs, block_y() * kColumns * kTaps, kColumns * kTaps);
+    stage_rows<kInputs, kThreads>(weights, weight.as<bf16>(), plan.outputs * kTaps, plan.inputs,
+                                  block_y() * kColumns * kTaps, kColumns * kTaps);
   }
 
   ChannelSums<kChunk> sums;
   for (int first = block_x() * kRun; first < plan.halo.pixels; first += blocks_x() * kRun) {
-    stage_rows<kInputs, kThreads>(tile, in.as<bf16>(), plan.halo.pixels, plan.inputs, first - plan.halo.margin(), plan.halo.rows(kRun));
+    stage_rows<kInputs, kThreads>(tile, in.as<bf16>(), plan.halo.pixels, plan.inputs, first - plan.halo.margin(),
+                                  plan.halo.rows(kRun));
     commit_copies();
     wait_for_copies();
     __syncthreads();
     const Tile32 product = multiply<kBackward, kInputs, kSplits>(plan.halo, first, zeros, weights, tile);
     __syncthreads();
-    product.for_each_pair([&](int row, int column, Floats<2> values) { store(results + (warp_index() * kWarp + row) * kResultStride + column, values); });
+    product.for_each_pair([&](int row, int column, Floats<2> values) {
+      store(results + (warp_index() * kWarp + row) * kResultStride + column, values);
+    });
     __syncthreads();
     write_run<kBackward, kSplits>(plan, first, results, out, sums);
     __syncthreads();
@@ -139,7 +150,8 @@ void launch_conv(const ConvShape& shape, const In& in, const In& weight, const S
   const Plan plan(shape, kBackward);
   with_constant<32, 64, 128>(plan.padded_inputs, [&]<int kInputs>() {
     with_constant<1, 2, 4>(plan.splits, [&]<int kSplits>() {
-      launch(halo_conv<kBackward, kInputs, std::min(kSplits, kInputs / 32)>, plan.grid, kThreads, plan.shared_bytes, plan, in, weight, out, moment_parts);
+      launch(halo_conv<kBackward, kInputs, std::min(kSplits, kInputs / 32)>, plan.grid, kThreads, plan.shared_bytes,
+             plan, in, weight, out, moment_parts);
     });
   });
 }
@@ -148,7 +160,9 @@ void launch_conv(const ConvShape& shape, const In& in, const In& weight, const S
 
 const OwnKernel<ConvForward> kHaloForward{
     [](const ConvForward& call) { return count_parts(call.shape, call.x.dtype, false); },
-    [](const ConvForward& call) { launch_conv<false>(call.shape, call.x, call.weight, overwriting(call.y), call.workspace.as()); }};
+    [](const ConvForward& call) {
+      launch_conv<false>(call.shape, call.x, call.weight, overwriting(call.y), call.workspace.as());
+    }};
 
 const OwnKernel<ConvBackwardData> kHaloBackwardData{
     [](const ConvBackwardData& call) { return count_parts(call.shape, call.dy.dtype, true); },

@@ -60,10 +60,12 @@ __device__ __forceinline__ void mma_bf16(std::array<float, 4>& c, const std::arr
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
 }
 
-// Starts a 16-byte copy from global to shared memory. If the source is not `present`, it writes zeros and reads nothing.
+// Starts a 16-byte copy from global to shared memory. If the source is not `present`, it writes zeros and reads
+// nothing.
 __device__ __forceinline__ void copy_async(void* to, const void* from, bool present = true) {
   const auto address = static_cast<std::uint32_t>(__cvta_generic_to_shared(to));
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from), "r"(present ? 16 : 0) : "memory");
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from), "r"(present ? 16 : 0)
+               : "memory");
 }
 __device__ __forceinline__ void commit_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 // Waits for this thread's committed copies, except the newest kPending groups.

@@ -28,7 +28,8 @@ template <>
 void run(const OptimizerStep& call) {
   const int width = pack_width(DType::f32, call.weights.count);
   with_rule(call.options.rule, [&]<Rule kRule>() {
-    launch(width > 1 ? optimizer_step<kRule, 4> : optimizer_step<kRule, 1>, ceil_div(call.weights.count / width, kThreads), kThreads, 0, call);
+    launch(width > 1 ? optimizer_step<kRule, 4> : optimizer_step<kRule, 1>,
+           ceil_div(call.weights.count / width, kThreads), kThreads, 0, call);
   });
 }
 

@@ -29,7 +29,8 @@ __global__ void __launch_bounds__(kThreads) sum(const __grid_constant__ Sum call
   if (output < outputs) {
     const T* x = call.x.as<T>() + output / call.inner * call.length * call.inner + output % call.inner;
 #pragma unroll 8
-    for (int row = block_y() * rows + thread_index() / columns; row < call.length; row += rows * static_cast<int>(gridDim.y)) {
+    for (int row = block_y() * rows + thread_index() / columns; row < call.length;
+         row += rows * static_cast<int>(gridDim.y)) {
       const auto value = float(x[row * call.inner]);
       total += call.squares ? value * value : value;
     }
@@ -63,7 +64,8 @@ void run(const Sum& call) {
   Sum first = call;
   first.out = overwriting(call.workspace);
   launch_sum(first, plan.columns, plan.parts);
-  const Sum second{.x = reading(call.workspace), .out = call.out, .length = plan.parts, .inner = call.outer * call.inner};
+  const Sum second{
+      .x = reading(call.workspace), .out = call.out, .length = plan.parts, .inner = call.outer * call.inner};
   launch_sum(second, SumPlan(second).columns, 1);
 }
 

@@ -41,7 +41,8 @@ int count_gpus() {
         "toolkit",
         version_text(driver), version_text(CUDART_VERSION)));
   }
-  if (status == cudaErrorNoDevice || status == cudaErrorStubLibrary) throw std::runtime_error("no NVIDIA GPU is visible");
+  if (status == cudaErrorNoDevice || status == cudaErrorStubLibrary)
+    throw std::runtime_error("no NVIDIA GPU is visible");
   check(status, "looking for a GPU");
   return count;
 }
@@ -49,7 +50,8 @@ int count_gpus() {
 }  // namespace
 
 void check(cudaError_t status, const char* action) {
-  if (status != cudaSuccess) throw std::runtime_error(fmt::format("CUDA failed {}: {}", action, cudaGetErrorString(status)));
+  if (status != cudaSuccess)
+    throw std::runtime_error(fmt::format("CUDA failed {}: {}", action, cudaGetErrorString(status)));
 }
 
 const GpuInfo& open(int index) {
@@ -65,9 +67,10 @@ const GpuInfo& open(int index) {
   Context fresh{{properties.name, index, properties.major * 10 + properties.minor, properties.multiProcessorCount,
                  static_cast<int>(properties.sharedMemPerBlockOptin), properties.totalGlobalMem}};
   if (fresh.info.capability < kOldestCapability) {
-    throw std::runtime_error(fmt::format("the {} is sm_{}, and the kernels need sm_{} (Ampere) or newer: use a newer "
-                                         "GPU, or the CPU",
-                                         fresh.info.name, fresh.info.capability, kOldestCapability));
+    throw std::runtime_error(
+        fmt::format("the {} is sm_{}, and the kernels need sm_{} (Ampere) or newer: use a newer "
+                    "GPU, or the CPU",
+                    fresh.info.name, fresh.info.capability, kOldestCapability));
   }
   check(cudaSetDevice(index), "selecting the GPU");
   check(cudaStreamCreateWithFlags(&fresh.stream, cudaStreamNonBlocking), "creating a stream");

@@ -6,7 +6,8 @@ namespace infoflow::kernels::cuda {
 namespace {
 
 template <class T, int kWidth>
-__global__ void __launch_bounds__(kThreads) sample_forward(const __grid_constant__ SampleForward call, Divisor packs, Divisor samples, Divisor width) {
+__global__ void __launch_bounds__(kThreads)
+    sample_forward(const __grid_constant__ SampleForward call, Divisor packs, Divisor samples, Divisor width) {
   const auto [sample, pack] = packs.split(global_index());
   if (sample >= call.positions.count) return;
   const Resize& resize = call.resize;
@@ -21,7 +22,8 @@ __global__ void __launch_bounds__(kThreads) sample_forward(const __grid_constant
     const Floats<kWidth> lower_right = load<kWidth>(map + resize.in.offset(0, rows.high, columns.high));
 #pragma unroll
     for (int i = 0; i < kWidth; ++i) {
-      result[i] = blend(blend(result[i], right[i], columns.share), blend(lower[i], lower_right[i], columns.share), rows.share);
+      result[i] =
+          blend(blend(result[i], right[i], columns.share), blend(lower[i], lower_right[i], columns.share), rows.share);
     }
   }
   store(call.features.as<T>() + global_index() * kWidth, result);
@@ -34,7 +36,9 @@ constexpr int kMostLanes = 16;
 // `lanes` packs by kThreads / lanes pixels. It stages the samples, and marks for each row and each column the samples
 // that read it, so a thread visits only those that read its pixel.
 template <class T, int kWidth>
-__global__ void __launch_bounds__(kThreads) sample_backward(const __grid_constant__ SampleBackward call, Divisor lanes, Divisor blocks_per_image, Divisor map_width, Divisor grid_width, int samples) {
+__global__ void __launch_bounds__(kThreads)
+    sample_backward(const __grid_constant__ SampleBackward call, Divisor lanes, Divisor blocks_per_image,
+                    Divisor map_width, Divisor grid_width, int samples) {
   const MapShape& in = call.resize.in;
   const auto [image, block] = blocks_per_image.split(block_x());
   const auto [row, lane] = lanes.split(thread_index());
@@ -56,7 +60,8 @@ __global__ void __launch_bounds__(kThreads) sample_backward(const __grid_constan
     for (int line = thread_index(); line < in.height + in.width; line += kThreads) readers[line] = 0;
 #pragma unroll 1
     for (int sample = row; sample < staged && channel < in.channels; sample += rows) {
-      gradients[sample * lanes.value() + lane] = *reinterpret_cast<const Pack<T, kWidth>*>(call.dfeatures.as<T>() + (first + sample) * in.channels + channel);
+      gradients[sample * lanes.value() + lane] =
+          *reinterpret_cast<const Pack<T, kWidth>*>(call.dfeatures.as<T>() + (first + sample) * in.channels + channel);
     }
     __syncthreads();
     if (thread_index() < staged) {
@@ -109,9 +114,12 @@ void run(const SampleBackward& call) {
     const int packs = in.channels / kWidth;
     const int lanes = std::min(next_power_of_two(packs), kMostLanes);
     const int blocks_per_image = ceil_div(in.area(), kThreads / lanes);
-    const int shared_bytes = kStagedSamples * static_cast<int>(sizeof(Pack<float, 2>) + lanes * sizeof(Pack<T, kWidth>)) + 4 * (in.height + in.width);
+    const int shared_bytes =
+        kStagedSamples * static_cast<int>(sizeof(Pack<float, 2>) + lanes * sizeof(Pack<T, kWidth>)) +
+        4 * (in.height + in.width);
     launch(sample_backward<T, kWidth>, dim3(in.images * blocks_per_image, ceil_div(packs, lanes)), kThreads,
-           shared_bytes, call, Divisor(lanes), Divisor(blocks_per_image), Divisor(in.width), Divisor(call.resize.out.width), call.positions.count / in.images);
+           shared_bytes, call, Divisor(lanes), Divisor(blocks_per_image), Divisor(in.width),
+           Divisor(call.resize.out.width), call.positions.count / in.images);
   });
 }
 

@@ -19,7 +19,9 @@ INFOFLOW_HD constexpr int padded_stride(int columns) { return (ceil_div(columns,
 // A lane's address in a 16x16 tile, for load_matrices, from the distances between its rows and between its two chunks.
 // Rows first serves an A operand stored [m][k] and, transposed, a B operand stored [k][n].
 // Columns first serves a B operand stored [n][k] and, transposed, an A operand stored [k][m].
-INFOFLOW_DEVICE int rows_first(int row_stride, int chunk_stride = kChunk) { return lane_index() % 16 * row_stride + lane_index() / 16 * chunk_stride; }
+INFOFLOW_DEVICE int rows_first(int row_stride, int chunk_stride = kChunk) {
+  return lane_index() % 16 * row_stride + lane_index() / 16 * chunk_stride;
+}
 INFOFLOW_DEVICE int columns_first(int row_stride, int chunk_stride = kChunk) {
   return (lane_index() % 8 + lane_index() / 16 * 8) * row_stride + lane_index() / 8 % 2 * chunk_stride;
 }
@@ -38,7 +40,8 @@ struct Tile16 {
 #pragma unroll
     for (int pair = 0; pair < 4; ++pair) {
       const Floats<4>& half = halves[pair / 2];
-      visit(lane_index() / 4 + pair % 2 * 8, pair / 2 * 8 + lane_index() % 4 * 2, Floats<2>{half[pair % 2 * 2], half[pair % 2 * 2 + 1]});
+      visit(lane_index() / 4 + pair % 2 * 8, pair / 2 * 8 + lane_index() % 4 * 2,
+            Floats<2>{half[pair % 2 * 2], half[pair % 2 * 2 + 1]});
     }
   }
 };

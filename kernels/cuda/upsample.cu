@@ -32,14 +32,16 @@ struct Strips {
 };
 
 template <class T, int kWidth>
-__global__ void __launch_bounds__(kThreads) upsample_forward(const __grid_constant__ UpsampleForward call, Strips strips) {
+__global__ void __launch_bounds__(kThreads)
+    upsample_forward(const __grid_constant__ UpsampleForward call, Strips strips) {
   if (global_index() >= strips.count) return;
   const Resize& resize = call.resize;
   const Strips::Place at = strips.locate(global_index());
   const Taps columns = resize.columns.taps(at.x);
   const auto blend_row = [&](int y) {
     Floats<kWidth> left = load<kWidth>(call.x.as<T>() + resize.in.offset(at.image, y, columns.low) + at.channel);
-    const Floats<kWidth> right = load<kWidth>(call.x.as<T>() + resize.in.offset(at.image, y, columns.high) + at.channel);
+    const Floats<kWidth> right =
+        load<kWidth>(call.x.as<T>() + resize.in.offset(at.image, y, columns.high) + at.channel);
 #pragma unroll
     for (int i = 0; i < kWidth; ++i) left[i] = blend(left[i], right[i], columns.share);
     return left;
@@ -63,7 +65,8 @@ __global__ void __launch_bounds__(kThreads) upsample_forward(const __grid_consta
 
 // A gather. A thread walks down the output rows that read its strip, and holds the sums of two input rows.
 template <class T, int kWidth>
-__global__ void __launch_bounds__(kThreads) upsample_backward(const __grid_constant__ UpsampleBackward call, Strips strips) {
+__global__ void __launch_bounds__(kThreads)
+    upsample_backward(const __grid_constant__ UpsampleBackward call, Strips strips) {
   if (global_index() >= strips.count) return;
   constexpr int kInFlight = 4;
   const Resize& resize = call.resize;
@@ -71,20 +74,25 @@ __global__ void __launch_bounds__(kThreads) upsample_backward(const __grid_const
   const int end = std::min(at.y + kStripRows, resize.in.height);
   const IndexRange rows = resize.rows.readers(at.y, end - 1);
   const IndexRange columns = resize.columns.readers(at.x, at.x);
-  const auto column_weight = [&](int x) { return x < columns.end ? Axis::weight(resize.columns.source(x), at.x) : 0.0F; };
+  const auto column_weight = [&](int x) {
+    return x < columns.end ? Axis::weight(resize.columns.source(x), at.x) : 0.0F;
+  };
   Floats<kInFlight> weights;
   std::array<const T*, kInFlight> sources;
 #pragma unroll
   for (int tap = 0; tap < kInFlight; ++tap) {
     weights[tap] = column_weight(columns.begin + tap);
-    sources[tap] = call.dy.as<T>() + resize.out.offset(at.image, 0, std::max(0, std::min(columns.begin + tap, columns.end - 1))) + at.channel;
+    sources[tap] = call.dy.as<T>() +
+                   resize.out.offset(at.image, 0, std::max(0, std::min(columns.begin + tap, columns.end - 1))) +
+                   at.channel;
   }
   int held = at.y - 1;
   Floats<kWidth> upper{};
   Floats<kWidth> lower{};
   const auto advance_to = [&](int y) {
     for (; held < y; ++held, upper = lower, lower = {}) {
-      if (held >= at.y) store(call.dx.as<T>() + resize.in.offset(at.image, held, at.x) + at.channel, upper, call.dx.accumulate);
+      if (held >= at.y)
+        store(call.dx.as<T>() + resize.in.offset(at.image, held, at.x) + at.channel, upper, call.dx.accumulate);
     }
   };
   for (int y = rows.begin; y < rows.end; ++y) {
@@ -97,7 +105,8 @@ __global__ void __launch_bounds__(kThreads) upsample_backward(const __grid_const
     };
 #pragma unroll
     for (int tap = 0; tap < kInFlight; ++tap) add(weights[tap], sources[tap]);
-    for (int x = columns.begin + kInFlight; x < columns.end; ++x) add(column_weight(x), sources[0] + (x - columns.begin) * resize.out.channels);
+    for (int x = columns.begin + kInFlight; x < columns.end; ++x)
+      add(column_weight(x), sources[0] + (x - columns.begin) * resize.out.channels);
     const Taps taps = resize.rows.taps(y);
     advance_to(taps.low);
 #pragma unroll

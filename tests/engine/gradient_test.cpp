@@ -22,7 +22,8 @@ class Gradient : public DeviceTest {
       const std::vector<float> values = op(inputs).to_floats();
       return std::inner_product(values.begin(), values.end(), weights.to_floats().begin(), 0.0);
     };
-    for (const Tensor& input : inputs) EXPECT_LT(relative_error(gradient_of(input).to_floats(), differences(input, loss)), 5e-3);
+    for (const Tensor& input : inputs)
+      EXPECT_LT(relative_error(gradient_of(input).to_floats(), differences(input, loss)), 5e-3);
   }
 
   Tensor ints(const std::vector<int>& values, const Shape& shape) const { return Tensor::from(values, shape, device); }
@@ -51,7 +52,8 @@ ON_EACH_DEVICE(Gradient);
 Tensor positive(const Tensor& x) { return affine(x * x, 1.0F, 0.5F); }
 
 TEST_P(Gradient, Elementwise) {
-  for (const std::vector<Shape>& shapes : std::vector<std::vector<Shape>>{{{2, 3}, {2, 3}}, {{2, 3, 4}, {4}}, {{3, 1, 2, 1}, {2, 1, 4}}, {{}, {5}}}) {
+  for (const std::vector<Shape>& shapes :
+       std::vector<std::vector<Shape>>{{{2, 3}, {2, 3}}, {{2, 3, 4}, {4}}, {{3, 1, 2, 1}, {2, 1, 4}}, {{}, {5}}}) {
     check("add", shapes, [](const Inputs& in) { return in[0] + in[1]; });
     check("subtract", shapes, [](const Inputs& in) { return in[0] - in[1]; });
     check("multiply", shapes, [](const Inputs& in) { return in[0] * in[1]; });
@@ -71,6 +73,7 @@ TEST_P(Gradient, Elementwise) {
 TEST_P(Gradient, RearrangingAndReducing) {
   check("permute", {{2, 3, 4}}, [](const Inputs& in) { return permute(in[0], {2, 0, 1}).reshape({-1}); });
   check("slice", {{2, 5, 3}}, [](const Inputs& in) { return slice(in[0], 1, 1, 4); });
+  check("rotate", {{2, 5, 3}}, [](const Inputs& in) { return rotate(in[0], 1, 2); });
   check("flip", {{2, 5, 3}}, [](const Inputs& in) { return flip(in[0], -1); });
   check("concatenate", {{2, 1, 3}, {2, 4, 3}}, [](const Inputs& in) { return concatenate({in[0], in[1], in[0]}, 1); });
   check("sum", {{2, 5, 3}}, [](const Inputs& in) { return sum(in[0], 1) * sum(in[0]); });
@@ -84,17 +87,24 @@ TEST_P(Gradient, Layers) {
   check("strided conv2d", {{2, 5, 6, 2}, {3, 2, 3, 2}}, [](const Inputs& in) { return conv2d(in[0], in[1], {2, 1}); });
   check("max_pool2d", {{1, 5, 4, 2}}, [](const Inputs& in) { return max_pool2d(in[0], {3, 3, 2, 1}); });
   check("average_pool2d", {{1, 5, 4, 2}}, [](const Inputs& in) { return average_pool2d(in[0], {3, 2, 1, 1}); });
-  for (const NormOptions& options : {NormOptions{}, {.slope = 0.2F, .pool = true}, {.training = false, .slope = 0.0F}}) {
+  for (const NormOptions& options :
+       {NormOptions{}, {.slope = 0.2F, .pool = true}, {.training = false, .slope = 0.0F}}) {
     check("batch_norm", {{2, 3, 4, 3}, {3}, {3}}, [&](const Inputs& in) {
-      return batch_norm(in[0], in[1], in[2], {Tensor::zeros({3}, DType::f32, device), Tensor::from(std::vector{1.F, 2.F, 3.F}, {3}, device)}, options);
+      return batch_norm(in[0], in[1], in[2],
+                        {Tensor::zeros({3}, DType::f32, device), Tensor::from(std::vector{1.F, 2.F, 3.F}, {3}, device)},
+                        options);
     });
   }
 }
 
 TEST_P(Gradient, Resizing) {
   for (const bool align_corners : {false, true}) {
-    check("upsample_bilinear", {{2, 2, 3, 2}}, [&](const Inputs& in) { return upsample_bilinear(in[0], {5, 4, align_corners}); });
-    check("sample_features", {{2, 2, 3, 2}}, [&](const Inputs& in) { return sample_features(in[0], {5, 4, align_corners}, ints({0, 7, 7, 19, 3, 10}, {2, 3})); });
+    check("upsample_bilinear", {{2, 2, 3, 2}}, [&](const Inputs& in) {
+      return upsample_bilinear(in[0], {5, 4, align_corners});
+    });
+    check("sample_features", {{2, 2, 3, 2}}, [&](const Inputs& in) {
+      return sample_features(in[0], {5, 4, align_corners}, ints({0, 7, 7, 19, 3, 10}, {2, 3}));
+    });
   }
 }
 
@@ -102,7 +112,9 @@ TEST_P(Gradient, CriticsAndLosses) {
   const auto weights = [](const Inputs& in) { return CriticWeights{{in[2], in[4], in[6]}, {in[3], in[5], in[7]}}; };
   const std::vector<Shape> shapes{{3, 2}, {3, 2, 3}, {4, 5}, {4}, {3, 4}, {3}, {1, 3}, {1}};
   check("pair_critic", shapes, [&](const Inputs& in) { return pair_critic(in[0], in[1], weights(in)); });
-  check("composed_critic", shapes, [&](const Inputs& in) { return composed_critic(in[0].reshape({3, 1, 2}), in[1], weights(in)); });
+  check("composed_critic", shapes, [&](const Inputs& in) {
+    return composed_critic(in[0].reshape({3, 1, 2}), in[1], weights(in));
+  });
   for (const Bound bound : {Bound::jsd, Bound::sigmoid_log, Bound::printed, Bound::dv, Bound::nwj}) {
     check("information_bound", {{5, 2}}, [&](const Inputs& in) { return information_bound(in[0], bound); });
   }

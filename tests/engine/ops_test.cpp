@@ -23,6 +23,7 @@ TEST_P(Ops, BroadcastRearrangeAndReduce) {
   EXPECT_THAT((counting({2, 1}) * affine(counting({3}), 1, 1)).to_floats(), ElementsAre(0, 0, 0, 1, 2, 3));
   EXPECT_THAT(permute(x, {1, 0}).to_floats(), ElementsAre(0, 3, 1, 4, 2, 5));
   EXPECT_THAT(slice(x, 1, 1, 3).to_floats(), ElementsAre(1, 2, 4, 5));
+  EXPECT_THAT(rotate(x, 1, -1).to_floats(), ElementsAre(2, 0, 1, 5, 3, 4));
   EXPECT_THAT(flip(x, 1).to_floats(), ElementsAre(2, 1, 0, 5, 4, 3));
   EXPECT_THAT(concatenate({x, counting({2, 1})}, -1).to_floats(), ElementsAre(0, 1, 2, 0, 3, 4, 5, 1));
   EXPECT_THAT(sum(x, 0).to_floats(), ElementsAre(3, 5, 7));
@@ -63,7 +64,8 @@ TEST_P(Ops, TheFusedCriticEqualsTheComposedOne) {
     };
     const auto fused = results(pair_critic(x, z, critic.as_critic()));
     const auto composed = results(composed_critic(x.reshape({100, 7, 1, 32}), z, critic.as_critic()));
-    for (std::size_t index = 0; index < fused.size(); ++index) EXPECT_LT(relative_error(fused[index], composed[index]), tolerance) << index;
+    for (std::size_t index = 0; index < fused.size(); ++index)
+      EXPECT_LT(relative_error(fused[index], composed[index]), tolerance) << index;
   }
 }
 
@@ -71,7 +73,8 @@ TEST_P(Ops, Tf32RoundsOnlyWhenItIsAskedFor) {
   const auto error_with = [&](bool tf32) {
     const auto product = [](Device on) {
       const Tensor x = random_normal({{1}, {}, on}, {4, 16, 16, 64});
-      return linear(conv2d(x, random_normal({{2}, {}, on}, {64, 3, 3, 64})), random_normal({{3}, {}, on}, {64, 64})).to_floats();
+      return linear(conv2d(x, random_normal({{2}, {}, on}, {64, 3, 3, 64})), random_normal({{3}, {}, on}, {64, 64}))
+          .to_floats();
     };
     return relative_error(product({device.backend, tf32}), product(Device::cpu()));
   };

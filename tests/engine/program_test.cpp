@@ -1,7 +1,7 @@
 #include "engine/program.h"
 
-#include <numeric>
 #include <algorithm>
+#include <numeric>
 #include <random>
 
 #include "engine/layers.h"
@@ -28,7 +28,9 @@ class Toy : public Module {
     add_child("strided", strided_);
     add_child("head", head_);
     add_child("critic", critic_);
-    optimizer_.emplace(parameters(), OptimizerOptions{.rule = Rule::adamw, .learning_rate = {0.01F, Decay::cosine, 2, 60}, .clip_norm = 1}, dtype);
+    optimizer_.emplace(
+        parameters(),
+        OptimizerOptions{.rule = Rule::adamw, .learning_rate = {0.01F, Decay::cosine, 2, 60}, .clip_norm = 1}, dtype);
   }
 
   void step() {
@@ -37,7 +39,8 @@ class Toy : public Module {
     const Tensor fine = norm_.after(conv_, images, {.slope = 0.2F, .pool = true});
     const Tensor coarse = strided_.activated(fine, 0.2F);
     const Positions at = draw_positions(draw, 32, 5, {4, 4});
-    const Tensor scores = pair_critic(sample_features(fine, {4, 4}, at.joint), sample_features(coarse, {4, 4}, at.pairs), critic_.as_critic());
+    const Tensor scores = pair_critic(sample_features(fine, {4, 4}, at.joint),
+                                      sample_features(coarse, {4, 4}, at.pairs), critic_.as_critic());
     const Tensor labels = argmax(mean(images.reshape({32, 64, 3}), 1));
     loss = cross_entropy(head_(coarse), labels) - information_bound(scores, Bound::dv);
     backward(loss);
@@ -66,7 +69,8 @@ TEST_P(Replay, EqualsEagerToTheBitAndLearns) {
     for (const bool use_graph : {true, false}) {
       Toy eager({device, {}}, dtype);
       Toy replayed({device, {}}, dtype);
-      Program program(device, [&] { replayed.step(); }, use_graph);
+      Program program(
+          device, [&] { replayed.step(); }, use_graph);
       std::vector<float> losses;
       for (int step = 0; step < 30; ++step) {
         eager.step();
@@ -120,7 +124,9 @@ TEST(Planning, EveryAllowedOrderGivesTheSameResult) {
     std::iota(waiting.begin(), waiting.end(), 0);
     std::ranges::shuffle(waiting, random);
     for (int position = 0; !waiting.empty(); ++position) {
-      const auto next = std::ranges::find_if(waiting, [&](int launch) { return std::ranges::find_first_of(order.waits_for(launch), waiting) == order.waits_for(launch).end(); });
+      const auto next = std::ranges::find_if(waiting, [&](int launch) {
+        return std::ranges::find_first_of(order.waits_for(launch), waiting) == order.waits_for(launch).end();
+      });
       launches[*next]->run();
       out_of_order += *next != position ? 1 : 0;
       waiting.erase(next);

@@ -20,13 +20,15 @@ TEST(Safetensors, RoundTrip) {
 }
 
 TEST(Safetensors, ReadsOtherWritersFiles) {
-  const TensorFile read = decode_safetensors(with_header(R"({"w":{"dtype":"F32","shape":[2],"data_offsets":[0,8]}})", 8));
+  const TensorFile read =
+      decode_safetensors(with_header(R"({"w":{"dtype":"F32","shape":[2],"data_offsets":[0,8]}})", 8));
   EXPECT_TRUE(read.tensors.at("w") == (HostTensor{{2}, {0, 0}}));
 }
 
 TEST(Safetensors, EveryCutAndEveryChangeToTheDataIsAnError) {
   const std::string bytes = encode_safetensors(kFile);
-  for (std::size_t length = 0; length < bytes.size(); ++length) EXPECT_THROW(decode_safetensors(bytes.substr(0, length)), std::runtime_error) << length;
+  for (std::size_t length = 0; length < bytes.size(); ++length)
+    EXPECT_THROW(decode_safetensors(bytes.substr(0, length)), std::runtime_error) << length;
   for (std::size_t back = 1; back <= 5 * sizeof(float); ++back) {
     std::string changed = bytes;
     changed[bytes.size() - back] ^= 1;
@@ -35,10 +37,14 @@ TEST(Safetensors, EveryCutAndEveryChangeToTheDataIsAnError) {
 }
 
 TEST(Safetensors, ImpossibleHeadersAreRefusedBeforeAllocating) {
-  for (const char* entry : {R"("F32","shape":[1000000,1000000],"data_offsets":[0,8])", R"("F32","shape":[-2],"data_offsets":[0,8])",
-                            R"("F32","shape":[4294967298],"data_offsets":[0,8])", R"("F32","shape":[2],"data_offsets":[-8,0])",
-                            R"("F32","shape":[400000000],"data_offsets":[0,1600000000])", R"("I32","shape":[2],"data_offsets":[0,8])", R"(7)"}) {
-    EXPECT_THROW(decode_safetensors(with_header(fmt::format(R"({{"w":{{"dtype":{}}}}})", entry), 8)), std::runtime_error) << entry;
+  for (const char* entry :
+       {R"("F32","shape":[1000000,1000000],"data_offsets":[0,8])", R"("F32","shape":[-2],"data_offsets":[0,8])",
+        R"("F32","shape":[4294967298],"data_offsets":[0,8])", R"("F32","shape":[2],"data_offsets":[-8,0])",
+        R"("F32","shape":[400000000],"data_offsets":[0,1600000000])", R"("I32","shape":[2],"data_offsets":[0,8])",
+        R"(7)"}) {
+    EXPECT_THROW(decode_safetensors(with_header(fmt::format(R"({{"w":{{"dtype":{}}}}})", entry), 8)),
+                 std::runtime_error)
+        << entry;
   }
 }
 
@@ -54,7 +60,8 @@ TEST(Modules, FilesHavePyTorchsLayouts) {
   const Conv2d other(initializer, 2, 1, {1, 3}, false);
   import_tensors(other.tensors(), export_tensors(conv.tensors()), "a file");
   EXPECT_EQ(other.weight.to_floats(), conv.weight.to_floats());
-  EXPECT_THAT([&] { import_tensors(head.tensors(), export_tensors(conv.tensors()), "a file"); }, fails_with("'weight' in a file has the shape [1, 2, 1, 3]"));
+  EXPECT_THAT([&] { import_tensors(head.tensors(), export_tensors(conv.tensors()), "a file"); },
+              fails_with("'weight' in a file has the shape [1, 2, 1, 3]"));
 }
 
 TEST(Files, AFailedWriteKeepsTheOldContent) {

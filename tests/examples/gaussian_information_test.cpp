@@ -15,7 +15,8 @@ TEST_P(Estimators, FindTheInformationInCorrelatedGaussians) {
   }
   EXPECT_NEAR(estimate_information(device, std::nullopt, 0, 100), 0, 0.05);
   // With far more information than log K, InfoNCE comes close to that and stays under it.
-  EXPECT_THAT(std::log(kChoices) - estimate_information(device, std::nullopt, 20, 300), testing::AllOf(testing::Ge(0), testing::Lt(0.2)));
+  EXPECT_THAT(std::log(kChoices) - estimate_information(device, std::nullopt, 20, 300),
+              testing::AllOf(testing::Ge(0), testing::Lt(0.2)));
 }
 
 }  // namespace

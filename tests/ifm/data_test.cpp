@@ -55,8 +55,12 @@ TEST_F(Idx, ReadsEachFormAndCentresTheImages) {
 }
 
 TEST_F(Idx, DamageIsNamed) {
-  for (const auto& [bytes, message] : {std::pair(idx({1, 2, 2}, "WXY"), "cut short"), {idx({1, 2, 2}, "WXYZ!"), "longer than its header"}, {"<html>", "not an IDX file"},
-                                       {idx({2, 1, 2}, "WXYZ"), "has 2 images, but"}, {idx({-1, 2, 2}, ""), "claims 4294967295 examples"}, {idx({1, 33, 2}, ""), "33 pixels"}}) {
+  for (const auto& [bytes, message] : {std::pair(idx({1, 2, 2}, "WXY"), "cut short"),
+                                       {idx({1, 2, 2}, "WXYZ!"), "longer than its header"},
+                                       {"<html>", "not an IDX file"},
+                                       {idx({2, 1, 2}, "WXYZ"), "has 2 images, but"},
+                                       {idx({-1, 2, 2}, ""), "claims 4294967295 examples"},
+                                       {idx({1, 33, 2}, ""), "33 pixels"}}) {
     write_file(folder / "t10k-images-idx3-ubyte", bytes);
     EXPECT_THAT(reading(), fails_with(message));
   }
@@ -73,8 +77,13 @@ TEST_F(Idx, AGzipWithAWrongChecksumIsRefused) {
 
 Image flat(int side, std::uint8_t shade) { return {side, side, std::vector<std::uint8_t>(3 * side * side, shade)}; }
 
-std::string png_of(png_uint_32 format, const std::vector<std::uint8_t>& pixel, const std::vector<std::uint8_t>& palette = {}) {
-  png_image png{.version = PNG_IMAGE_VERSION, .width = 1, .height = 1, .format = format, .colormap_entries = static_cast<png_uint_32>(palette.size() / 3)};
+std::string png_of(png_uint_32 format, const std::vector<std::uint8_t>& pixel,
+                   const std::vector<std::uint8_t>& palette = {}) {
+  png_image png{.version = PNG_IMAGE_VERSION,
+                .width = 1,
+                .height = 1,
+                .format = format,
+                .colormap_entries = static_cast<png_uint_32>(palette.size() / 3)};
   std::string bytes(1000, '\0');
   png_alloc_size_t size = bytes.size();
   png_image_write_to_memory(&png, bytes.data(), &size, 0, pixel.data(), 0, palette.data());
@@ -82,7 +91,8 @@ std::string png_of(png_uint_32 format, const std::vector<std::uint8_t>& pixel, c
 }
 
 // 16 wide and 8 high, with `colour` on the left half and zeros on the right.
-std::string jpeg_of(J_COLOR_SPACE space, const std::vector<std::uint8_t>& colour, bool progressive = false, std::uint8_t orientation = 1) {
+std::string jpeg_of(J_COLOR_SPACE space, const std::vector<std::uint8_t>& colour, bool progressive = false,
+                    std::uint8_t orientation = 1) {
   jpeg_error_mgr errors{};
   jpeg_compress_struct state{.err = jpeg_std_error(&errors)};
   jpeg_create_compress(&state);
@@ -98,7 +108,8 @@ std::string jpeg_of(J_COLOR_SPACE space, const std::vector<std::uint8_t>& colour
   jpeg_set_quality(&state, 100, TRUE);
   if (progressive) jpeg_simple_progression(&state);
   jpeg_start_compress(&state, TRUE);
-  const std::array<std::uint8_t, 32> exif{'E', 'x', 'i', 'f', 0, 0, 'I', 'I', 42, 0, 8, 0, 0, 0, 1, 0, 0x12, 0x01, 3, 0, 1, 0, 0, 0, orientation};
+  const std::array<std::uint8_t, 32> exif{'E', 'x', 'i', 'f',  0,    0, 'I', 'I', 42, 0, 8, 0,          0,
+                                          0,   1,   0,   0x12, 0x01, 3, 0,   1,   0,  0, 0, orientation};
   jpeg_write_marker(&state, JPEG_APP0 + 1, exif.data(), exif.size());
   std::vector<std::uint8_t> row;
   for (int x = 0; x < 8; ++x) row.insert(row.end(), colour.begin(), colour.end());
@@ -138,23 +149,32 @@ TEST(Images, ExifOrientationIsApplied) {
 
 TEST(Images, ACutFileIsAnErrorAndNotGrey) {
   for (const std::string& bytes : {jpeg_of(JCS_RGB, {200, 100, 50}), encode_png(flat(40, 7))}) {
-    for (std::size_t length = 0; length + 20 < bytes.size(); length += 7) EXPECT_THROW(decode_image(bytes.substr(0, length)), std::runtime_error) << length;
+    for (std::size_t length = 0; length + 20 < bytes.size(); length += 7)
+      EXPECT_THROW(decode_image(bytes.substr(0, length)), std::runtime_error) << length;
   }
 }
 
 TEST(Textures, AreChosenByNameAmongClutter) {
   const ScratchFolder folder;
-  for (const char* name : {"images/b", "images/a é", "images/.git", "images/__MACOSX", "labels"}) fs::create_directories(folder / name);
-  for (const auto& [name, shade] : {std::pair("a é/2.PNG", 2), {"a é/1.png", 1}, {"b/x.jpg", 3}, {"b/y.png", 4}}) write_file(folder / "images" / name, encode_png(flat(310, shade)));
-  for (const char* name : {".DS_Store", "a é/._1.png", "a é/Thumbs.db", "b/.directory"}) write_file(folder / "images" / name, "clutter");
+  for (const char* name : {"images/b", "images/a é", "images/.git", "images/__MACOSX", "labels"})
+    fs::create_directories(folder / name);
+  for (const auto& [name, shade] : {std::pair("a é/2.PNG", 2), {"a é/1.png", 1}, {"b/x.jpg", 3}, {"b/y.png", 4}})
+    write_file(folder / "images" / name, encode_png(flat(310, shade)));
+  for (const char* name : {".DS_Store", "a é/._1.png", "a é/Thumbs.db", "b/.directory"})
+    write_file(folder / "images" / name, "clutter");
   for (const Path& root : {folder.path(), folder / "images"}) {
     const std::vector<Image> textures = read_texture_folder(root, {2, 1, 1});
-    EXPECT_EQ((std::array<int, 3>{textures[0].pixels[0], textures[1].pixels[0], textures[0].width}), (std::array{2, 4, 300}));
+    EXPECT_EQ((std::array<int, 3>{textures[0].pixels[0], textures[1].pixels[0], textures[0].width}),
+              (std::array{2, 4, 300}));
   }
   EXPECT_THAT([&] { read_texture_folder(folder.path(), {3, 0, 1}); }, fails_with("has 2 texture folders"));
   EXPECT_THAT([&] { read_texture_folder(folder.path(), {2, 1, 2}); }, fails_with("has 2 images"));
   write_file(folder / "images/b/a.webp", "RIFF");
-  EXPECT_THAT([&] { read_texture_folder(folder.path(), {2, 0, 1}); }, fails_with("a.webp: it is neither a JPEG nor a PNG"));
+  EXPECT_THAT(
+      [&] {
+        read_texture_folder(folder.path(), {2, 0, 1});
+      },
+      fails_with("a.webp: it is neither a JPEG nor a PNG"));
   write_file(folder / "images/b/a.png", encode_png(flat(31, 0)));
   EXPECT_THAT([&] { read_texture_folder(folder.path(), {2, 0, 1}); }, fails_with("a.png is smaller than 32"));
 }
@@ -171,9 +191,11 @@ TEST(Dataset, TrainingIsAlignedAndHeldOutImagesAreShiftedAndFixed) {
   const std::vector<int> labels = test.labels.to_ints();
   const std::vector<int> cues = test.cues.to_ints();
   EXPECT_NEAR(std::inner_product(labels.begin(), labels.end(), cues.begin(), 0, std::plus{}, std::equal_to{}), 100, 35);
-  EXPECT_NE(data.fixed_batch({Part::validation, true}, 9, counter).images.to_floats(), data.fixed_batch({Part::test, true}, 9, counter).images.to_floats());
+  EXPECT_NE(data.fixed_batch({Part::validation, true}, 9, counter).images.to_floats(),
+            data.fixed_batch({Part::test, true}, 9, counter).images.to_floats());
   counter.set(3);
-  EXPECT_EQ(data.fixed_batch({Part::test, false}, 7, counter).images.to_floats(), slice(test.images, 0, 21, 28).to_floats());
+  EXPECT_EQ(data.fixed_batch({Part::test, false}, 7, counter).images.to_floats(),
+            slice(test.images, 0, 21, 28).to_floats());
 }
 
 }  // namespace

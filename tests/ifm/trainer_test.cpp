@@ -25,7 +25,8 @@ class StopAt : public TrainingObserver {
 class Trainer : public DeviceTest {
  protected:
   RunResult run(const std::string& name, const Overrides& changes = {}, bool resume = false, int stop_at = 1 << 30) {
-    const Overrides tiny{{"device", GetParam()}, {"steps", "60"}, {"batch", "16"}, {"width", "8"}, {"critic", "32,16"}, {"samples", "4"}, {"validations", "3"}};
+    const Overrides tiny{{"device", GetParam()}, {"steps", "60"},  {"batch", "16"},     {"width", "8"},
+                         {"critic", "32,16"},    {"samples", "4"}, {"validations", "3"}};
     StopAt observer(stop_at);
     return train(merged(tiny, changes), folder / name, resume, observer, cache);
   }
@@ -40,13 +41,17 @@ TEST_P(Trainer, ResumeEqualsUninterruptedForEveryMethod) {
   for (const std::string& method : method_names()) {
     for (const char* precision : {"fp32", "bf16"}) {
       SCOPED_TRACE(method + " in " + precision);
-      const Overrides changes{{"method", method}, {"precision", precision}, {"depth", method == "ice" ? "1" : "0"}, {"nuisance-steps", "1"}};
+      const Overrides changes{{"method", method},
+                              {"precision", precision},
+                              {"depth", method == "ice" ? "1" : "0"},
+                              {"nuisance-steps", "1"}};
       run("whole", changes);
       EXPECT_THAT([&] { run("parts", changes, true, 13); }, fails_with("stopped and saved"));
       EXPECT_THAT([&] { run("parts", changes, true, 27); }, fails_with("stopped and saved"));
       append_to_file(folder / "parts/metrics.jsonl", "{\"step\": written after the checkpoint");
       run("parts", changes, true);
-      for (const std::string name : {"/last.safetensors", "/best-digit.safetensors", "/best-texture.safetensors", "/metrics.jsonl"}) {
+      for (const std::string name :
+           {"/last.safetensors", "/best-digit.safetensors", "/best-texture.safetensors", "/metrics.jsonl"}) {
         EXPECT_TRUE(file("whole" + name) == file("parts" + name)) << name;
       }
       EXPECT_TRUE(Checkpoint::read(folder / "whole").state == Checkpoint::read(folder / "parts").state);
@@ -59,7 +64,9 @@ TEST_P(Trainer, SelectsOnValidationAndEvaluatesAgainToTheSameResult) {
   const RunResult result = run("run", {{"validations", "7"}});
   const Metrics metrics = Metrics::read(folder / "run" / kMetricsFile);
   ASSERT_EQ(metrics.digit.points.size(), 7);
-  const auto best_step = [](const Curve& curve) { return std::ranges::max(curve.points, {}, &std::pair<int, double>::second).first; };
+  const auto best_step = [](const Curve& curve) {
+    return std::ranges::max(curve.points, {}, &std::pair<int, double>::second).first;
+  };
   EXPECT_EQ(result.named("best-digit").step, best_step(metrics.digit));
   EXPECT_EQ(result.named("best-texture").step, best_step(metrics.texture));
   const RunResult again = evaluate_run(folder / "run", OpenRun(folder / "run", {{"device", GetParam()}}, cache));
@@ -72,9 +79,17 @@ TEST_P(Trainer, SelectsOnValidationAndEvaluatesAgainToTheSameResult) {
 TEST_P(Trainer, EveryObjectiveRaisesItsBound) {
   for (const Objective& objective : Objective::all()) {
     const std::string name(objective.name);
-    run(name, {{"objective", name}, {"ifm-weight", "1"}, {"steps", "150"}, {"validations", "1"}, {"taps", "block1,block2"}, {"flow-weights", "1"}, {"clip", "1"}});
+    run(name, {{"objective", name},
+               {"ifm-weight", "1"},
+               {"steps", "150"},
+               {"validations", "1"},
+               {"taps", "block1,block2"},
+               {"reach", "0"},
+               {"critic-rate", "0.003"},
+               {"weight-decay", "0"},
+               {"clip", "1"}});
     const Curve flow = Metrics::read(folder / name / kMetricsFile).terms.at(1);
-    EXPECT_GT(flow.points.back().second, flow.points.front().second) << name;
+    EXPECT_GT(flow.points.back().second, flow.points.front().second + 0.02) << name;
     EXPECT_THAT(flow.unit, testing::HasSubstr("nats"));
   }
 }
@@ -99,11 +114,14 @@ TEST_P(Trainer, NeverOverwritesAndRefusesAnotherRunsSettings) {
 }
 
 TEST_P(Trainer, DivergenceKeepsTheLastGoodCheckpoint) {
-  const Overrides exploding{{"optimizer", "sgd"}, {"learning-rate", "1e3"}, {"weight-decay", "1"}, {"warmup", "20000"}, {"steps", "2000"}, {"clip", "0"}, {"checkpoint-seconds", "0"}, {"method", "erm"}};
+  const Overrides exploding{{"optimizer", "sgd"},        {"learning-rate", "1e3"}, {"weight-decay", "1"},
+                            {"warmup", "20000"},         {"steps", "2000"},        {"clip", "0"},
+                            {"checkpoint-seconds", "0"}, {"method", "erm"}};
   EXPECT_THAT([&] { run("run", exploding); }, fails_with<Diverged>("is kept"));
   const Checkpoint kept = Checkpoint::read(folder / "run");
   EXPECT_GT(kept.step, 0);
-  for (const auto& [name, tensor] : kept.state) EXPECT_TRUE(std::ranges::all_of(tensor.values, [](float value) { return std::isfinite(value); })) << name;
+  for (const auto& [name, tensor] : kept.state)
+    EXPECT_TRUE(std::ranges::all_of(tensor.values, [](float value) { return std::isfinite(value); })) << name;
 }
 
 TEST_P(Trainer, ARunContinuesOnTheCpuInAnotherPrecision) {
@@ -115,7 +133,9 @@ TEST_P(Trainer, ARunContinuesOnTheCpuInAnotherPrecision) {
 
 // Both devices draw the same weights, batches and positions, so only rounding separates them.
 TEST_P(Trainer, FollowsAnFp32RunOnTheCpu) {
-  const Overrides full_size{{"steps", "10"}, {"batch", "64"}, {"width", "32"}, {"critic", "256,128,64"}, {"samples", "16"}, {"validations", "1"}, {"optimizer", "sgd"}, {"learning-rate", "0.001"}, {"warmup", "0"}};
+  const Overrides full_size{{"steps", "10"},   {"batch", "64"},      {"width", "32"},      {"critic", "256,128,64"},
+                            {"samples", "16"}, {"validations", "1"}, {"optimizer", "sgd"}, {"learning-rate", "0.001"},
+                            {"warmup", "0"}};
   const auto history = [&](const std::string& name, const Overrides& changes) {
     run(name, merged(full_size, changes));
     return Checkpoint::read(folder / name).state.at("history").values;

@@ -6,7 +6,8 @@
 namespace infoflow::kernels {
 namespace {
 
-const std::vector<MapShape> kShapes{{1, 2, 2, 1}, {6, 16, 16, 32}, {3, 7, 5, 24}, {2, 5, 6, 3}, {2, 4, 3, 272}, {2, 3, 4, 37}};
+const std::vector<MapShape> kShapes{{1, 2, 2, 1}, {6, 16, 16, 32}, {3, 7, 5, 24},
+                                    {2, 5, 6, 3}, {2, 4, 3, 272},  {2, 3, 4, 37}};
 
 TEST_P(KernelTest, ChannelMoments) {
   for (const MapShape& shape : kShapes) {
@@ -22,7 +23,8 @@ TEST_P(KernelTest, ChannelMoments) {
 
 TEST_P(KernelTest, NormActivationAndPooling) {
   for (const MapShape& shape : kShapes) {
-    for (const auto& [pool, slope, training] : {std::tuple(true, 0.2F, true), {false, 0.0F, true}, {true, 1.0F, false}}) {
+    for (const auto& [pool, slope, training] :
+         {std::tuple(true, 0.2F, true), {false, 0.0F, true}, {true, 1.0F, false}}) {
       SCOPED_TRACE(fmt::format("{} channels, pool {}, slope {}", shape.channels, pool, slope));
       const auto floats = [&](const Values& values) { return input(values, DType::f32); };
       // Few distinct values, so that windows have ties. Half of the gammas are negative.
@@ -31,22 +33,34 @@ TEST_P(KernelTest, NormActivationAndPooling) {
       const Values gamma = random(shape.channels, 1, 0, DType::f32);
       const Values beta = random(shape.channels, 1, 0, DType::f32);
       const reference::Moments moments = reference::moments(x, shape.channels);
-      const Normalization norm{shape, floats(moments.mean), floats(moments.variance), floats(gamma), floats(beta), 1e-5F, slope, pool};
+      const Normalization norm{
+          shape, floats(moments.mean), floats(moments.variance), floats(gamma), floats(beta), 1e-5F, slope, pool};
       const Values dy = random(norm.out().count());
       const reference::Norm expected = reference::batch_norm(shape, x, moments, training, gamma, beta, slope, pool, dy);
 
-      const NormForward forward{norm, input(x), output(norm.out().count()), pool ? output(norm.out().count()) : Out{},
-                                state(Values(shape.channels, 2)), state(Values(shape.channels, 3))};
+      const NormForward forward{norm,
+                                input(x),
+                                output(norm.out().count()),
+                                pool ? output(norm.out().count()) : Out{},
+                                state(Values(shape.channels, 2)),
+                                state(Values(shape.channels, 3))};
       run(forward);
       expect("y", forward.y, expected.y);
       reference::Moments running = moments;
       for (double& mean : running.mean) mean = 0.9 * 2 + 0.1 * mean;
-      for (double& variance : running.variance) variance = 0.9 * 3 + 0.1 * variance * shape.pixels() / (shape.pixels() - 1);
+      for (double& variance : running.variance)
+        variance = 0.9 * 3 + 0.1 * variance * shape.pixels() / (shape.pixels() - 1);
       expect("running mean", forward.running_mean, running.mean);
       expect("running variance", forward.running_variance, running.variance);
 
-      const NormBackward backward{norm, training, forward.x, pool ? reading(forward.winners) : forward.x, input(dy), sink(shape.count()),
-                                  sink(shape.channels, DType::f32), sink(shape.channels, DType::f32)};
+      const NormBackward backward{norm,
+                                  training,
+                                  forward.x,
+                                  pool ? reading(forward.winners) : forward.x,
+                                  input(dy),
+                                  sink(shape.count()),
+                                  sink(shape.channels, DType::f32),
+                                  sink(shape.channels, DType::f32)};
       run(backward);
       expect("dx", backward.dx, expected.dx, 2);
       expect("dgamma", backward.dgamma, expected.dgamma, 2);
@@ -61,7 +75,10 @@ TEST_P(KernelTest, ANanWinsItsWindow) {
     x[place] = NAN;
     const In zero = input({0}, DType::f32);
     const In one = input({1}, DType::f32);
-    const NormForward call{{.in = {1, 2, 2, 1}, .mean = zero, .variance = one, .gamma = one, .beta = zero, .pool = true}, input(x), state({0}, dtype())};
+    const NormForward call{
+        {.in = {1, 2, 2, 1}, .mean = zero, .variance = one, .gamma = one, .beta = zero, .pool = true},
+        input(x),
+        state({0}, dtype())};
     run(call);
     EXPECT_TRUE(std::isnan(read(call.y)[0])) << place;
   }

@@ -11,20 +11,22 @@ constexpr Window kSame{3, 3, 1, 1};
 
 TEST_P(KernelTest, Convolution) {
   std::vector<ConvShape> shapes{
-      {{1, 1, 1, 1}, 1, {}},              // one element
-      {{2, 32, 32, 3}, 32, kSame},        // a first layer
+      {{1, 1, 1, 1}, 1, {}},        // one element
+      {{2, 32, 32, 3}, 32, kSame},  // a first layer
       {{3, 5, 7, 2}, 40, kSame},
-      {{3, 16, 16, 32}, 64, kSame},       // several runs of pixels
-      {{9, 4, 4, 128}, 128, kSame},       // few pixels, long depth
-      {{5, 7, 9, 24}, 40, kSame},         // odd map, ragged tiles
-      {{3, 5, 3, 11}, 13, kSame},         // odd channels
-      {{37, 1, 1, 16}, 16, kSame},        // all taps but one are padding
-      {{1, 3, 70, 16}, 8, kSame},         // too wide for a halo
+      {{3, 16, 16, 32}, 64, kSame},        // several runs of pixels
+      {{9, 4, 4, 128}, 128, kSame},        // few pixels, long depth
+      {{5, 7, 9, 24}, 40, kSame},          // odd map, ragged tiles
+      {{3, 5, 3, 11}, 13, kSame},          // odd channels
+      {{37, 1, 1, 16}, 16, kSame},         // all taps but one are padding
+      {{1, 3, 70, 16}, 8, kSame},          // too wide for a halo
       {{2, 13, 11, 3}, 10, {7, 7, 2, 3}},  // a ResNet's stem
       {{2, 8, 9, 16}, 24, {1, 1, 2, 0}},
       {{2, 6, 7, 12}, 9, {2, 3, 3, 2}},
   };
-  for (int extra = 0; extra < 4; ++extra) shapes.push_back({{random_int(1, 6), random_int(1, 12), random_int(1, 12), 4 * random_int(1, 12)}, 8 * random_int(1, 6), kSame});
+  for (int extra = 0; extra < 4; ++extra)
+    shapes.push_back(
+        {{random_int(1, 6), random_int(1, 12), random_int(1, 12), 4 * random_int(1, 12)}, 8 * random_int(1, 6), kSame});
   for (const ConvShape& shape : shapes) {
     SCOPED_TRACE(fmt::format("{}", fmt::join(shape.key(dtype()), " ")));
     const Values x = random(shape.in.count(), 1, 0.5);
@@ -34,7 +36,12 @@ TEST_P(KernelTest, Convolution) {
     // Winograd's transforms round their results too.
     constexpr double kSlack = 4;
 
-    const ConvForward forward{shape, input(x), input(weight), output(shape.out().count()), output(shape.filters, DType::f32), output(shape.filters, DType::f32)};
+    const ConvForward forward{shape,
+                              input(x),
+                              input(weight),
+                              output(shape.out().count()),
+                              output(shape.filters, DType::f32),
+                              output(shape.filters, DType::f32)};
     run(forward);
     expect("y", forward.y, expected.y, kSlack);
     const reference::Moments moments = reference::moments(read(forward.y), shape.filters);
@@ -51,19 +58,30 @@ TEST_P(KernelTest, Convolution) {
 }
 
 TEST_P(KernelTest, Gemm) {
-  for (const auto& [m, n, k] : {std::array{1, 1, 1}, {13, 10, 512}, {40, 65, 10}, {33, 24, 17}, {3, 1, 130}, {32, 35, 300}}) {
+  for (const auto& [m, n, k] :
+       {std::array{1, 1, 1}, {13, 10, 512}, {40, 65, 10}, {33, 24, 17}, {3, 1, 130}, {32, 35, 300}}) {
     for (int layout = 0; layout < 4; ++layout) {
       SCOPED_TRACE(fmt::format("{}x{}x{}, layout {}", m, n, k, layout));
       const Values a = random(m * k);
       const Values b = random(k * n);
       const Values bias = random(n, 1, 0, DType::f32);
       const bool has_bias = layout != 1;
-      const Gemm call{input(a), input(b), has_bias ? input(bias, DType::f32) : In{}, sink(m * n, layout == 1 ? DType::f32 : dtype()), m, n, k, layout % 2 == 1, layout / 2 == 1};
+      const Gemm call{input(a),
+                      input(b),
+                      has_bias ? input(bias, DType::f32) : In{},
+                      sink(m * n, layout == 1 ? DType::f32 : dtype()),
+                      m,
+                      n,
+                      k,
+                      layout % 2 == 1,
+                      layout / 2 == 1};
       run(call);
       Values expected(call.out.count);
       for (int i = 0; i < m * n; ++i) {
         expected[i] = has_bias ? bias[i % n] : 0;
-        for (int d = 0; d < k; ++d) expected[i] += a[call.a_transposed ? d * m + i / n : i / n * k + d] * b[call.b_transposed ? i % n * k + d : d * n + i % n];
+        for (int d = 0; d < k; ++d)
+          expected[i] += a[call.a_transposed ? d * m + i / n : i / n * k + d] *
+                         b[call.b_transposed ? i % n * k + d : d * n + i % n];
       }
       expect("product", call.out, expected, 2);
     }
@@ -71,12 +89,17 @@ TEST_P(KernelTest, Gemm) {
 }
 
 TEST_P(KernelTest, Pooling) {
-  for (const PoolShape& shape : {PoolShape{{1, 1, 1, 1}, {}}, {{2, 8, 8, 16}, {2, 2, 2, 0}}, {{2, 7, 9, 5}, {3, 3, 2, 1}}, {{3, 5, 4, 72}, {5, 4, 1, 0}}, {{1, 9, 9, 8}, {2, 2, 3, 0}}}) {
+  for (const PoolShape& shape : {PoolShape{{1, 1, 1, 1}, {}},
+                                 {{2, 8, 8, 16}, {2, 2, 2, 0}},
+                                 {{2, 7, 9, 5}, {3, 3, 2, 1}},
+                                 {{3, 5, 4, 72}, {5, 4, 1, 0}},
+                                 {{1, 9, 9, 8}, {2, 2, 3, 0}}}) {
     for (const bool maximum : {true, false}) {
       const Values x = random(shape.in.count(), 1, -2);
       const Values dy = random(shape.out().count());
       const reference::Differentiated expected = reference::pool(shape.in, shape.window, maximum, x, dy);
-      const PoolForward forward{shape, input(x), output(shape.out().count()), maximum ? output(shape.out().count(), DType::i32) : Out{}};
+      const PoolForward forward{shape, input(x), output(shape.out().count()),
+                                maximum ? output(shape.out().count(), DType::i32) : Out{}};
       run(forward);
       expect("y", forward.y, expected.y);
       const PoolBackward backward{shape, input(dy), reading(forward.winners), sink(shape.in.count())};

@@ -24,23 +24,39 @@ TEST_P(KernelTest, FusedCritic) {
     }
     reference::Mlp mlp;
     for (int layer = 0; layer < shape.layers; ++layer) {
-      pack.weights[layer] = input(mlp.weights.emplace_back(random(shape.inputs(layer) * shape.widths[layer], std::sqrt(2.0 / shape.inputs(layer)))), DType::f32);
+      pack.weights[layer] = input(mlp.weights.emplace_back(random(shape.inputs(layer) * shape.widths[layer],
+                                                                  std::sqrt(2.0 / shape.inputs(layer)))),
+                                  DType::f32);
       pack.biases[layer] = input(mlp.biases.emplace_back(random(shape.widths[layer], 0.3)), DType::f32);
     }
     const Values x = random(shape.samples * shape.x_channels);
     const Values z = random(shape.rows() * shape.z_channels);
     const Values dscores = random(shape.rows(), 1, 0.5);
-    const reference::Critic expected = reference::critic(mlp, x, z, shape.samples, shape.slope, dtype() == DType::bf16 ? round_to_bf16 : +[](double value) { return value; }, dscores);
+    const reference::Critic expected = reference::critic(
+        mlp, x, z, shape.samples, shape.slope,
+        dtype() == DType::bf16 ? round_to_bf16 : +[](double value) { return value; }, dscores);
     constexpr double kSlack = 3;
 
     run(pack);
-    const CriticForward forward{shape, reading(pack.packed), input(x), input(z), output(shape.rows(), DType::f32), workspace(CriticActivations{shape})};
+    const CriticForward forward{shape,
+                                reading(pack.packed),
+                                input(x),
+                                input(z),
+                                output(shape.rows(), DType::f32),
+                                workspace(CriticActivations{shape})};
     run(forward);
     expect("scores", forward.scores, expected.scores, kSlack, dtype());
 
     // The first flow's x is the image, which needs no gradient.
-    const CriticBackward backward{shape, forward.packed, forward.x, forward.z, reading(forward.activations), input(dscores, DType::f32),
-                                  shape.x_channels == 3 ? Sink{} : sink(forward.x.count), sink(forward.z.count), workspace(CriticDeltas{shape})};
+    const CriticBackward backward{shape,
+                                  forward.packed,
+                                  forward.x,
+                                  forward.z,
+                                  reading(forward.activations),
+                                  input(dscores, DType::f32),
+                                  shape.x_channels == 3 ? Sink{} : sink(forward.x.count),
+                                  sink(forward.z.count),
+                                  workspace(CriticDeltas{shape})};
     run(backward);
     if (backward.dx) expect("dx", backward.dx, expected.dx, kSlack);
     expect("dz", backward.dz, expected.dz, kSlack);

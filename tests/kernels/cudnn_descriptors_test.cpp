@@ -11,7 +11,10 @@ const ConvShape kShape{{2, 13, 11, 8}, 16, {5, 3, 2, 1}};
 TEST(CudnnDescriptors, AgreeWithOurShapesAndLayout) {
   const CudnnDescriptors descriptors(kShape, DType::bf16);
   MapShape out;
-  check(cudnnGetConvolution2dForwardOutputDim(descriptors.convolution.get(), descriptors.x.get(), descriptors.weight.get(), &out.images, &out.channels, &out.height, &out.width), "in a test");
+  check(cudnnGetConvolution2dForwardOutputDim(descriptors.convolution.get(), descriptors.x.get(),
+                                              descriptors.weight.get(), &out.images, &out.channels, &out.height,
+                                              &out.width),
+        "in a test");
   EXPECT_EQ((std::array{out.images, out.height, out.width, out.channels}), (std::array{2, 6, 6, 16}));
 
   cudnnDataType_t type{};

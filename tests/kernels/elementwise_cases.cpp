@@ -36,7 +36,8 @@ TEST_P(KernelTest, ElementwiseFunctions) {
       SCOPED_TRACE(fmt::format("function {}, {} elements", static_cast<int>(function), count));
       const Values a = random(count, 1, function == Function::log || function == Function::sqrt ? 8 : 0);
       const Values b = random(count, 1, 0, DType::f32);
-      const Elementwise call{function, kAlpha, kBeta, input(a), input(b, DType::f32), sink(count), 1, {count}, {0, {1}}, {0, {1}}, {0, {1}}};
+      const Elementwise call{function, kAlpha,   kBeta,    input(a), input(b, DType::f32), sink(count), 1,
+                             {count},  {0, {1}}, {0, {1}}, {0, {1}}};
       run(call);
       Values expected(count);
       std::ranges::transform(a, b, expected.begin(), expected_value);
@@ -52,27 +53,37 @@ TEST_P(KernelTest, ElementwiseStrides) {
     const int count = kPlanes * kRows * columns;
     const Strided dense{0, {1, columns, kRows * columns}};
     // One value, a row, a column, a transpose, and flipped rows.
-    for (const Strided& at : {Strided{2, {}}, {0, {1}}, {0, {0, 1}}, {0, {kPlanes * kRows, kPlanes, 1}}, {columns - 1, {-1, columns, kRows * columns}}}) {
+    for (const Strided& at : {Strided{2, {}},
+                              {0, {1}},
+                              {0, {0, 1}},
+                              {0, {kPlanes * kRows, kPlanes, 1}},
+                              {columns - 1, {-1, columns, kRows * columns}}}) {
       const Values a = random(count);
       const Values b = random(count);
-      const Elementwise call{Function::combine, 1, 1, input(a), input(b), sink(count), 3, {columns, kRows, kPlanes}, dense, at, dense};
+      const Elementwise call{Function::combine,         1,     1,  input(a), input(b), sink(count), 3,
+                             {columns, kRows, kPlanes}, dense, at, dense};
       run(call);
       Values expected(count);
-      for (int i = 0; i < count; ++i) expected[i] = a[i] + b[at.offset + i % columns * at.strides[0] + i / columns % kRows * at.strides[1] + i / columns / kRows * at.strides[2]];
+      for (int i = 0; i < count; ++i)
+        expected[i] = a[i] + b[at.offset + i % columns * at.strides[0] + i / columns % kRows * at.strides[1] +
+                               i / columns / kRows * at.strides[2]];
       expect("out", call.out, expected);
     }
   }
 }
 
 TEST_P(KernelTest, Sum) {
-  for (const auto& [outer, length, inner] : {std::array{1, 1, 1}, {1, 70001, 1}, {1, 3000, 13}, {37, 2, 300}, {300, 9, 1}, {3, 130, 40}, {1, 5, 4500}}) {
+  for (const auto& [outer, length, inner] :
+       {std::array{1, 1, 1}, {1, 70001, 1}, {1, 3000, 13}, {37, 2, 300}, {300, 9, 1}, {3, 130, 40}, {1, 5, 4500}}) {
     for (const bool squares : {false, true}) {
       SCOPED_TRACE(fmt::format("{}x{}x{}", outer, length, inner));
       const Values x = random(outer * length * inner, 1, 0.5);
-      const Sum call{input(x), sink(outer * inner, squares ? dtype() : DType::f32), outer, length, inner, 0.5F, squares};
+      const Sum call{input(x), sink(outer * inner, squares ? dtype() : DType::f32), outer, length, inner, 0.5F,
+                     squares};
       run(call);
       Values expected(call.out.count);
-      for (int i = 0; i < call.x.count; ++i) expected[i / inner / length * inner + i % inner] += 0.5 * (squares ? x[i] * x[i] : x[i]);
+      for (int i = 0; i < call.x.count; ++i)
+        expected[i / inner / length * inner + i % inner] += 0.5 * (squares ? x[i] * x[i] : x[i]);
       expect("sums", call.out, expected);
     }
   }

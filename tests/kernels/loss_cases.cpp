@@ -13,14 +13,20 @@ Values scaled(Values values, double factor) {
 }
 
 TEST_P(KernelTest, Bounds) {
-  for (const auto& [bound, name] : {std::pair(Bound::jsd, "jsd"), {Bound::sigmoid_log, "sigmoid-log"}, {Bound::printed, "printed"}, {Bound::dv, "dv"}, {Bound::nwj, "nwj"}}) {
-    for (const Values& scores : {Values{2, -1}, Values{1e4, 1e4}, Values{-1e4, -1e4}, Values{1e4, -1e4, -1e4, 1e4, 1, 1}, random(2 * 77, 3, 1), random(2 * 9001, 2, -2)}) {
+  for (const auto& [bound, name] : {std::pair(Bound::jsd, "jsd"),
+                                    {Bound::sigmoid_log, "sigmoid-log"},
+                                    {Bound::printed, "printed"},
+                                    {Bound::dv, "dv"},
+                                    {Bound::nwj, "nwj"}}) {
+    for (const Values& scores : {Values{2, -1}, Values{1e4, 1e4}, Values{-1e4, -1e4},
+                                 Values{1e4, -1e4, -1e4, 1e4, 1, 1}, random(2 * 77, 3, 1), random(2 * 9001, 2, -2)}) {
       SCOPED_TRACE(fmt::format("{}, {} scores from {}", name, scores.size(), scores[0]));
       const reference::Differentiated expected = reference::bound(name, scores);
       const BoundForward forward{bound, input(scores, DType::f32), output(1, DType::f32), output(2, DType::f32)};
       run(forward);
       EXPECT_NEAR(read(forward.value)[0], expected.y[0], 4e-6 * (1 + std::abs(expected.y[0])));
-      const BoundBackward backward{bound, forward.scores, takes_log_of_mean(bound) ? reading(forward.normalizer) : In{}, input({-3}, DType::f32), sink(forward.scores.count, DType::f32)};
+      const BoundBackward backward{bound, forward.scores, takes_log_of_mean(bound) ? reading(forward.normalizer) : In{},
+                                   input({-3}, DType::f32), sink(forward.scores.count, DType::f32)};
       run(backward);
       expect("dscores", backward.dscores, scaled(expected.dx, -3));
     }

@@ -11,7 +11,8 @@ std::vector<Machine> machines_under_test() {
     machines.push_back({std::string("cpu_") + name_of(choice.first), kernels::Backend::cpu, [choice] {
                           kernels::cpu::select_isa(choice.first);
                           kernels::cpu::set_thread_count(choice.second);
-                          return std::string(kernels::cpu::active_isa() == choice.first ? "" : "this CPU lacks the instructions");
+                          return std::string(
+                              kernels::cpu::active_isa() == choice.first ? "" : "this CPU lacks the instructions");
                         }});
   }
   machines.push_back({"cuda", kernels::Backend::cuda, [] {

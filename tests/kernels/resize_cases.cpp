@@ -14,15 +14,18 @@ struct ResizeCase {
   int height, width;
 };
 
-const std::vector<ResizeCase> kCases{{{1, 1, 1, 1}, 1, 1}, {{2, 1, 1, 8}, 5, 3},   {{9, 8, 8, 32}, 16, 16}, {{2, 3, 5, 3}, 7, 11}, {{2, 9, 7, 24}, 4, 3},
-                                     {{1, 2, 2, 136}, 4, 4}, {{3, 18, 17, 5}, 18, 17}, {{1, 2, 3, 16}, 29, 31}, {{1, 6, 6, 2}, 1, 1}};
+const std::vector<ResizeCase> kCases{{{1, 1, 1, 1}, 1, 1},     {{2, 1, 1, 8}, 5, 3},    {{9, 8, 8, 32}, 16, 16},
+                                     {{2, 3, 5, 3}, 7, 11},    {{2, 9, 7, 24}, 4, 3},   {{1, 2, 2, 136}, 4, 4},
+                                     {{3, 18, 17, 5}, 18, 17}, {{1, 2, 3, 16}, 29, 31}, {{1, 6, 6, 2}, 1, 1}};
 
 // Source coordinates are computed in fp32, as in PyTorch.
 constexpr double kSlack = 2;
 
 TEST_P(KernelTest, Upsample) {
   std::vector<ResizeCase> cases = kCases;
-  for (int extra = 0; extra < 8; ++extra) cases.push_back({{1, random_int(1, 12), random_int(1, 12), random_int(1, 9)}, random_int(1, 20), random_int(1, 20)});
+  for (int extra = 0; extra < 8; ++extra)
+    cases.push_back(
+        {{1, random_int(1, 12), random_int(1, 12), random_int(1, 9)}, random_int(1, 20), random_int(1, 20)});
   for (const auto& [in, height, width] : cases) {
     for (const bool align_corners : {false, true}) {
       SCOPED_TRACE(fmt::format("{}x{} to {}x{}, align_corners {}", in.height, in.width, height, width, align_corners));
@@ -52,7 +55,8 @@ TEST_P(KernelTest, Sample) {
       const Values map = random(in.count());
       const Values dfeatures = random(in.images * samples * in.channels);
       const auto place = [&, channels = in.channels](std::size_t feature) {
-        return (feature / channels / samples * resize.out.area() + positions[feature / channels]) * channels + feature % channels;
+        return (feature / channels / samples * resize.out.area() + positions[feature / channels]) * channels +
+               feature % channels;
       };
       Values dy(resize.out.count());
       for (std::size_t feature = 0; feature < dfeatures.size(); ++feature) dy[place(feature)] += dfeatures[feature];
@@ -75,7 +79,8 @@ TEST_P(KernelTest, PositionsAreUniformIndependentAndWithinReach) {
   constexpr int kHeight = 3;
   constexpr int kWidth = 5;
   for (const int reach : {0, 1}) {
-    const DrawPositions call{{3, 4}, ints({7}), kHeight, kWidth, reach, output(kSamples, DType::i32), output(2 * kSamples, DType::i32)};
+    const DrawPositions call{
+        {3, 4}, ints({7}), kHeight, kWidth, reach, output(kSamples, DType::i32), output(2 * kSamples, DType::i32)};
     run(call);
     const Values joint = read(call.joint);
     const Values pairs = read(call.pairs);
@@ -83,10 +88,12 @@ TEST_P(KernelTest, PositionsAreUniformIndependentAndWithinReach) {
     for (std::size_t sample = 0; sample < kSamples; ++sample) {
       ASSERT_EQ(pairs[2 * sample], joint[sample]);
       const auto [own, other] = *seen.emplace(joint[sample], pairs[2 * sample + 1]).first;
-      ASSERT_TRUE(reach == 0 || (std::abs(own / kWidth - other / kWidth) <= 1 && std::abs(own % kWidth - other % kWidth) <= 1));
+      ASSERT_TRUE(reach == 0 ||
+                  (std::abs(own / kWidth - other / kWidth) <= 1 && std::abs(own % kWidth - other % kWidth) <= 1));
     }
     EXPECT_EQ(seen.size(), reach == 0 ? 15 * 15 : 7 * 13);
-    for (int position = 0; position < kHeight * kWidth; ++position) EXPECT_NEAR(std::ranges::count(joint, position), 400, 80);
+    for (int position = 0; position < kHeight * kWidth; ++position)
+      EXPECT_NEAR(std::ranges::count(joint, position), 400, 80);
     EXPECT_EQ(joint[5], below(call.random.bits(7, 5)[0], kHeight) * kWidth + below(call.random.bits(7, 5)[1], kWidth));
   }
 }

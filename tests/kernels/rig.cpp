@@ -19,12 +19,16 @@ void with_element_type(DType type, Visit visit) {
 }
 
 std::string case_name(const testing::TestParamInfo<KernelTest::ParamType>& info) {
-  return machines_under_test()[std::get<0>(info.param)].name + (std::get<1>(info.param) == DType::bf16 ? "_bf16" : "_fp32");
+  return machines_under_test()[std::get<0>(info.param)].name +
+         (std::get<1>(info.param) == DType::bf16 ? "_bf16" : "_fp32");
 }
 
 }  // namespace
 
-INSTANTIATE_TEST_SUITE_P(On, KernelTest, testing::Combine(testing::Range(0, static_cast<int>(machines_under_test().size())), testing::Values(DType::f32, DType::bf16)), case_name);
+INSTANTIATE_TEST_SUITE_P(On, KernelTest,
+                         testing::Combine(testing::Range(0, static_cast<int>(machines_under_test().size())),
+                                          testing::Values(DType::f32, DType::bf16)),
+                         case_name);
 
 double round_to_bf16(double value) { return float(bf16(static_cast<float>(value))); }
 
@@ -41,7 +45,8 @@ void KernelTest::TearDown() {
       transfer(guards.data(), buffer.memory, buffer.guard);
       transfer(&guards[buffer.guard], buffer.memory + buffer.guard + buffer.view.bytes(), buffer.guard);
     }
-    EXPECT_TRUE(guards == std::vector(guards.size(), kPoison)) << "a kernel wrote outside a buffer of " << buffer.view.count;
+    EXPECT_TRUE(guards == std::vector(guards.size(), kPoison))
+        << "a kernel wrote outside a buffer of " << buffer.view.count;
     backend_ == kernels::Backend::cuda ? kernels::cuda::release(buffer.memory) : std::free(buffer.memory);
   }
 }
@@ -54,7 +59,8 @@ void KernelTest::transfer(void* to, const void* from, std::size_t bytes) const {
 Values KernelTest::random(int count, double scale, double offset, DType type) {
   std::normal_distribution normal(offset, scale);
   Values values(count);
-  for (double& value : values) value = type == DType::bf16 ? round_to_bf16(normal(random_)) : static_cast<float>(normal(random_));
+  for (double& value : values)
+    value = type == DType::bf16 ? round_to_bf16(normal(random_)) : static_cast<float>(normal(random_));
   return values;
 }
 
@@ -66,15 +72,20 @@ kernels::View KernelTest::allocate(int count, DType type, std::size_t guard, con
       memcpy(&bytes[guard + index * sizeof(T)], &element, sizeof(T));
     }
   });
-  auto* memory = static_cast<std::byte*>(backend_ == kernels::Backend::cuda ? kernels::cuda::allocate(bytes.size()) : std::malloc(bytes.size()));
+  auto* memory = static_cast<std::byte*>(backend_ == kernels::Backend::cuda ? kernels::cuda::allocate(bytes.size())
+                                                                            : std::malloc(bytes.size()));
   transfer(memory, bytes.data(), bytes.size());
   return buffers_.emplace_back(Buffer{memory, guard, {memory + guard, count, type}}).view;
 }
 
 // Inputs have no guard bands, so that a sanitizer sees a read past their ends.
-kernels::In KernelTest::input(const Values& values, DType type) { return {allocate(static_cast<int>(values.size()), type, 0, values)}; }
+kernels::In KernelTest::input(const Values& values, DType type) {
+  return {allocate(static_cast<int>(values.size()), type, 0, values)};
+}
 kernels::Out KernelTest::output(int count, DType type) { return {allocate(count, type, kGuardBytes, {})}; }
-kernels::Out KernelTest::state(const Values& values, DType type) { return {allocate(static_cast<int>(values.size()), type, kGuardBytes, values)}; }
+kernels::Out KernelTest::state(const Values& values, DType type) {
+  return {allocate(static_cast<int>(values.size()), type, kGuardBytes, values)};
+}
 
 kernels::Sink KernelTest::sink(int count, DType type) {
   if (random_int(0, 1) == 0) return {output(count, type), false};
@@ -94,10 +105,12 @@ Values KernelTest::read(const kernels::View& view) const {
   return values;
 }
 
-void KernelTest::expect(const char* what, const kernels::View& view, Values expected, double slack, DType arithmetic) const {
+void KernelTest::expect(const char* what, const kernels::View& view, Values expected, double slack,
+                        DType arithmetic) const {
   const Values actual = read(view);
   ASSERT_EQ(actual.size(), expected.size()) << what;
-  const Values& before = std::ranges::find(buffers_, view.data, [](const Buffer& buffer) { return buffer.view.data; })->before;
+  const Values& before =
+      std::ranges::find(buffers_, view.data, [](const Buffer& buffer) { return buffer.view.data; })->before;
   double largest = 1e-30;
   for (std::size_t index = 0; index < expected.size(); ++index) {
     largest = std::max(largest, std::abs(expected[index]));
@@ -105,9 +118,12 @@ void KernelTest::expect(const char* what, const kernels::View& view, Values expe
     largest = std::max(largest, std::abs(expected[index]));
   }
   // In fp32 a sum of many terms gathers several roundings.
-  const double rounding = view.dtype == DType::i32 ? 0 : view.dtype == DType::bf16 || arithmetic == DType::bf16 ? 0x1p-8 : 4e-6;
+  const double rounding = view.dtype == DType::i32                                 ? 0
+                          : view.dtype == DType::bf16 || arithmetic == DType::bf16 ? 0x1p-8
+                                                                                   : 4e-6;
   for (std::size_t index = 0; index < expected.size(); ++index) {
-    ASSERT_LE(std::abs(actual[index] - expected[index]), slack * rounding * largest) << what << '[' << index << "] of " << expected.size() << " is " << actual[index] << ", not " << expected[index];
+    ASSERT_LE(std::abs(actual[index] - expected[index]), slack * rounding * largest)
+        << what << '[' << index << "] of " << expected.size() << " is " << actual[index] << ", not " << expected[index];
   }
 }
 

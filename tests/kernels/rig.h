@@ -38,7 +38,9 @@ class KernelTest : public testing::TestWithParam<std::tuple<int, DType>> {
   Values random(int count, double scale = 1, double offset = 0, DType type = dtype());
 
   kernels::In input(const Values& values, DType type = dtype());
-  kernels::In ints(const std::vector<int>& values, DType type = DType::i32) { return input({values.begin(), values.end()}, type); }
+  kernels::In ints(const std::vector<int>& values, DType type = DType::i32) {
+    return input({values.begin(), values.end()}, type);
+  }
   kernels::Out output(int count, DType type = dtype());
   // Holds values that the kernel changes in place.
   kernels::Out state(const Values& values, DType type = DType::f32);
@@ -58,7 +60,8 @@ class KernelTest : public testing::TestWithParam<std::tuple<int, DType>> {
 
   Values read(const kernels::View& view) const;
   // No error may exceed `slack` roundings of the largest expected value, in the output's type or in `arithmetic`.
-  void expect(const char* what, const kernels::View& view, Values expected, double slack = 1, DType arithmetic = DType::f32) const;
+  void expect(const char* what, const kernels::View& view, Values expected, double slack = 1,
+              DType arithmetic = DType::f32) const;
 
  private:
   struct Buffer {

@@ -26,8 +26,11 @@ struct Weight {
       return;
     }
     first = options.momentum * first + (1 - options.momentum) * gradient;
-    second = options.rule == Rule::adamw ? options.beta2 * second + (1 - options.beta2) * gradient * gradient : std::max(options.beta2 * second, std::abs(gradient) + options.epsilon);
-    const double size = options.rule == Rule::adamw ? std::sqrt(second / (1 - std::pow(options.beta2, number))) + options.epsilon : second;
+    second = options.rule == Rule::adamw ? options.beta2 * second + (1 - options.beta2) * gradient * gradient
+                                         : std::max(options.beta2 * second, std::abs(gradient) + options.epsilon);
+    const double size = options.rule == Rule::adamw
+                            ? std::sqrt(second / (1 - std::pow(options.beta2, number))) + options.epsilon
+                            : second;
     value -= rate * first / (1 - std::pow(options.momentum, number)) / size;
   }
 };
@@ -35,12 +38,16 @@ struct Weight {
 TEST_P(KernelTest, Optimizers) {
   for (const Rule rule : {Rule::sgd, Rule::adamw, Rule::adamax}) {
     for (const int count : {1, 4099, 1024}) {
-      const OptimizerOptions options{.rule = rule, .learning_rate = {.peak = 0.1F, .warmup = 2}, .weight_decay = 0.1F, .clip_norm = 2};
+      const OptimizerOptions options{
+          .rule = rule, .learning_rate = {.peak = 0.1F, .warmup = 2}, .weight_decay = 0.1F, .clip_norm = 2};
       Values values = random(count, 1, 0, DType::f32);
       std::vector<Weight> weights;
       for (const double value : values) weights.push_back({value});
-      OptimizerStep call{.options = options, .weights = state(values), .first_moment = state(Values(count)),
-                         .second_moment = rule == Rule::sgd ? Out{} : state(Values(count)), .bf16_weights = output(count, DType::bf16)};
+      OptimizerStep call{.options = options,
+                         .weights = state(values),
+                         .first_moment = state(Values(count)),
+                         .second_moment = rule == Rule::sgd ? Out{} : state(Values(count)),
+                         .bf16_weights = output(count, DType::bf16)};
       for (int step = 0; step < 3; ++step) {
         const Values gradients = random(count, 1, 0, DType::f32);
         const double norm = step == 1 ? 8 : 1;
@@ -48,7 +55,8 @@ TEST_P(KernelTest, Optimizers) {
         call.gradients = input(gradients, DType::f32);
         call.squared_norm = input({norm * norm}, DType::f32);
         run(call);
-        for (int i = 0; i < count; ++i) weights[i].update(options, gradients[i] * std::min(1.0, 2 / norm), step == 0 ? 0.05 : 0.1, step + 1);
+        for (int i = 0; i < count; ++i)
+          weights[i].update(options, gradients[i] * std::min(1.0, 2 / norm), step == 0 ? 0.05 : 0.1, step + 1);
       }
       std::ranges::transform(weights, values.begin(), &Weight::value);
       expect("weights", call.weights, values, 2);
@@ -58,7 +66,12 @@ TEST_P(KernelTest, Optimizers) {
 }
 
 TEST_P(KernelTest, Schedules) {
-  for (const auto& [decay, step, expected] : {std::tuple(Decay::cosine, 0, 0.2), {Decay::cosine, 10, 2.0}, {Decay::cosine, 35, 1 + std::numbers::sqrt2 / 2}, {Decay::linear, 35, 1.5}, {Decay::linear, 500, 0.0}, {Decay::constant, 500, 2.0}}) {
+  for (const auto& [decay, step, expected] : {std::tuple(Decay::cosine, 0, 0.2),
+                                              {Decay::cosine, 10, 2.0},
+                                              {Decay::cosine, 35, 1 + std::numbers::sqrt2 / 2},
+                                              {Decay::linear, 35, 1.5},
+                                              {Decay::linear, 500, 0.0},
+                                              {Decay::constant, 500, 2.0}}) {
     const ScheduleValue call{{2.0F, decay, 10, 110}, ints({step}), output(1, DType::f32)};
     run(call);
     expect("value", call.value, {expected});
@@ -89,7 +102,9 @@ TEST_P(KernelTest, RandomFillHasItsMomentsAndDependsOnTheStep) {
   }
 }
 
-TEST(Random, MatchesPhiloxsPublishedVector) { EXPECT_EQ(RandomStream{}.bits(0, 0), (RandomBits{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8})); }
+TEST(Random, MatchesPhiloxsPublishedVector) {
+  EXPECT_EQ(RandomStream{}.bits(0, 0), (RandomBits{0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8}));
+}
 
 TEST(Random, EachEpochIsANewPermutation) {
   for (const int count : {1, 2, 17, 64, 1000}) {
@@ -111,27 +126,49 @@ TEST_P(KernelTest, ComposeBatch) {
   constexpr int kTextureSide = 40;
   constexpr int kBatch = 12;
   std::vector<int> textures;
-  for (int i = 0; i < 6 * kTextureSide * kTextureSide; ++i) textures.insert(textures.end(), {i / kTextureSide / kTextureSide * 40, i / kTextureSide % kTextureSide * 6, i % kTextureSide * 6});
+  for (int i = 0; i < 6 * kTextureSide * kTextureSide; ++i)
+    textures.insert(textures.end(),
+                    {i / kTextureSide / kTextureSide * 40, i / kTextureSide % kTextureSide * 6, i % kTextureSide * 6});
   std::vector<int> shapes(20 * kArea);
   for (int i = 0; i < std::ssize(shapes); ++i) shapes[i] = i % kArea == 0 ? 0 : random_int(0, 255);
   std::vector<int> labels(20);
   for (int& label : labels) label = random_int(0, 2);
 
   for (const float aligned_share : {1.0F, 0.0F}) {
-    const ComposeBatch call{ints(shapes, DType::u8), ints(labels), ints(textures, DType::u8), ints({33, 40, 33, 40, 33, 40, 33, 40, 33, 40, 33, 40}), 3, 2, kTextureSide, 5, 15,
-                            false, aligned_share, {1, 2}, ints({1}), output(3 * kBatch * kArea), output(kBatch, DType::i32), output(kBatch, DType::i32)};
+    const ComposeBatch call{ints(shapes, DType::u8),
+                            ints(labels),
+                            ints(textures, DType::u8),
+                            ints({33, 40, 33, 40, 33, 40, 33, 40, 33, 40, 33, 40}),
+                            3,
+                            2,
+                            kTextureSide,
+                            5,
+                            15,
+                            false,
+                            aligned_share,
+                            {1, 2},
+                            ints({1}),
+                            output(3 * kBatch * kArea),
+                            output(kBatch, DType::i32),
+                            output(kBatch, DType::i32)};
     run(call);
     const Values images = read(call.images);
     Values expected;
     Values expected_labels;
     Values cues;
     for (int image = 0; image < kBatch; ++image) {
-      const auto corner = [&](int channel, int unit) { return static_cast<int>(std::lround((images[3 * image * kArea + channel] + 1) * 127.5 / unit)); };
+      const auto corner = [&](int channel, int unit) {
+        return static_cast<int>(std::lround((images[3 * image * kArea + channel] + 1) * 127.5 / unit));
+      };
       const int example = 5 + (kBatch + image) % 15;
       ASSERT_TRUE(corner(1, 6) <= 1 && corner(2, 6) <= 8) << "the crop leaves the texture";
       for (int i = 0; i < 3 * kArea; ++i) {
         const double ink = shapes[example * kArea + i / 3] / 255.0;
-        const double ground = textures[3 * ((corner(0, 40) * kTextureSide + corner(1, 6) + i / 3 / kSide) * kTextureSide + corner(2, 6) + i / 3 % kSide) + i % 3] / 255.0;
+        const double ground =
+            textures[3 * ((corner(0, 40) * kTextureSide + corner(1, 6) + i / 3 / kSide) * kTextureSide + corner(2, 6) +
+                          i / 3 % kSide) +
+                     i % 3] /
+            255.0;
         expected.push_back(2 * (ink + (1 - ink) * ground) - 1);
       }
       expected_labels.push_back(labels[example]);

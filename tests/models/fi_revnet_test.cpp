@@ -6,7 +6,7 @@
 namespace infoflow {
 namespace {
 
-constexpr int kSide = 8;
+constexpr int kSide = 16;
 constexpr int kValues = 3 * kSide * kSide;
 
 class FiRevNet : public DeviceTest {
@@ -15,7 +15,8 @@ class FiRevNet : public DeviceTest {
   std::unique_ptr<Model> random_model(DType dtype) {
     Initializer initializer(device, {});
     auto model = make_model("fi-revnet", initializer, {.side = kSide, .width = 16, .depth = 2, .dtype = dtype});
-    for (const NamedTensor& parameter : model->parameters()) parameter.tensor->assign(affine(normal(parameter.tensor->shape()), 0.15F, 0.01F).to_floats());
+    for (const NamedTensor& parameter : model->parameters())
+      parameter.tensor->assign(affine(normal(parameter.tensor->shape()), 0.15F, 0.01F).to_floats());
     return model;
   }
 };
@@ -24,7 +25,8 @@ ON_EACH_DEVICE(FiRevNet);
 double log_abs_determinant(std::vector<std::vector<double>> rows) {
   double total = 0;
   for (int column = 0; column < kValues; ++column) {
-    std::swap(rows[column], *std::ranges::max_element(rows.begin() + column, rows.end(), {}, [&](const auto& row) { return std::abs(row[column]); }));
+    std::swap(rows[column], *std::ranges::max_element(rows.begin() + column, rows.end(), {},
+                                                      [&](const auto& row) { return std::abs(row[column]); }));
     total += std::log(std::abs(rows[column][column]));
     for (int row = column + 1; row < kValues; ++row) {
       const double factor = rows[row][column] / rows[column][column];
@@ -42,13 +44,16 @@ TEST_P(FiRevNet, Inverts) {
     const ModelOutput output = model->forward(images, {});
     EXPECT_GT(relative_error(output.latent.to_floats(), images.to_floats()), 0.5);
     EXPECT_EQ(output.logits.to_floats(), slice(output.latent, 1, 0, 10).to_floats());
-    EXPECT_LT(relative_error(dynamic_cast<BijectiveModel&>(*model).invert(output.latent).to_floats(), images.to_floats()), tolerance);
+    EXPECT_LT(
+        relative_error(dynamic_cast<BijectiveModel&>(*model).invert(output.latent).to_floats(), images.to_floats()),
+        tolerance);
   }
 }
 
 // Copy i of the image gives row i of the Jacobian.
 TEST_P(FiRevNet, ItsLogDeterminantIsTheJacobians) {
-  const Tensor copies = with_gradient(Tensor::zeros({kValues, 1, 1, 1}, DType::f32, device) + normal({kSide, kSide, 3}));
+  const Tensor copies =
+      with_gradient(Tensor::zeros({kValues, 1, 1, 1}, DType::f32, device) + normal({kSide, kSide, 3}));
   const ModelOutput output = random_model(DType::f32)->forward(copies, {});
   std::vector<float> identity(kValues * kValues);
   for (int index = 0; index < kValues; ++index) identity[index * (kValues + 1)] = 1;

@@ -1,4 +1,5 @@
-// dump_step RUN OUT: writes one fp32 step of a run (its batch, positions, logits, terms and gradients) for compare_step.py.
+// dump_step RUN OUT: writes one fp32 step of a run (its batch, positions, logits, terms and gradients) for
+// compare_step.py.
 #include "ifm/trainer.h"
 
 namespace infoflow {
@@ -16,7 +17,8 @@ void dump_step(const Path& run_folder, const Path& out) {
   const StepCounter& counter = run.learner.counter();
   const Batch batch = run.data.training_batch(run.settings.batch, run.settings.seed, counter);
   const ModelOutput output = run.learner.model().forward(batch.images, {});
-  TensorMap tensors{{"images", on_host(batch.images)}, {"labels", on_host(batch.labels)}, {"logits", on_host(output.logits)}};
+  TensorMap tensors{
+      {"images", on_host(batch.images)}, {"labels", on_host(batch.labels)}, {"logits", on_host(output.logits)}};
 
   std::vector<LossTerm> loss;
   for (const Term& term : run.learner.method().terms(run.learner.model(), batch, counter)) {
@@ -24,7 +26,8 @@ void dump_step(const Path& run_folder, const Path& out) {
     if (!loss.empty()) {
       const int side = output.taps[loss.size() - 1].extent(1);
       const Draw draw{random_stream(run.settings.seed, term.info.name), counter.tensor(), run.target.device};
-      tensors[term.info.name + ".positions"] = on_host(draw_positions(draw, run.settings.batch, run.settings.samples, {side, side}).pairs);
+      tensors[term.info.name + ".positions"] =
+          on_host(draw_positions(draw, run.settings.batch, run.settings.samples, {side, side}).pairs);
     }
     loss.push_back(term.loss);
   }

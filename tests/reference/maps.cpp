@@ -15,14 +15,16 @@ void for_each_tap(const MapShape& in, const kernels::Window& window, Visit visit
     for (int tap = 0; tap < window.height * window.width; ++tap) {
       const int y = pixel / width % height * window.stride + tap / window.width - window.padding;
       const int x = pixel % width * window.stride + tap % window.width - window.padding;
-      if (y >= 0 && y < in.height && x >= 0 && x < in.width) visit(pixel, tap, (pixel / width / height * in.height + y) * in.width + x);
+      if (y >= 0 && y < in.height && x >= 0 && x < in.width)
+        visit(pixel, tap, (pixel / width / height * in.height + y) * in.width + x);
     }
   }
 }
 
 // The two inputs of one output along an axis, with their weights.
 std::array<std::pair<int, double>, 2> neighbours(int output, int inputs, int outputs, bool align_corners) {
-  const double source = align_corners ? (outputs > 1 ? 1.0 * output * (inputs - 1) / (outputs - 1) : 0.0) : std::max(0.0, (output + 0.5) * inputs / outputs - 0.5);
+  const double source = align_corners ? (outputs > 1 ? 1.0 * output * (inputs - 1) / (outputs - 1) : 0.0)
+                                      : std::max(0.0, (output + 0.5) * inputs / outputs - 0.5);
   const int low = static_cast<int>(source);
   return {{{low, 1 - (source - low)}, {std::min(low + 1, inputs - 1), source - low}}};
 }
@@ -47,7 +49,8 @@ Convolution convolve(const kernels::ConvShape& shape, const Values& x, const Val
   return result;
 }
 
-Differentiated pool(const MapShape& in, const kernels::Window& window, bool maximum, const Values& x, const Values& dy) {
+Differentiated pool(const MapShape& in, const kernels::Window& window, bool maximum, const Values& x,
+                    const Values& dy) {
   Differentiated result{Values(dy.size()), Values(x.size())};
   std::vector<int> winners(dy.size(), -1);
   for_each_tap(in, window, [&](int pixel, int /*tap*/, int source) {
@@ -67,13 +70,15 @@ Differentiated pool(const MapShape& in, const kernels::Window& window, bool maxi
   return result;
 }
 
-Differentiated upsample(const MapShape& in, int height, int width, bool align_corners, const Values& x, const Values& dy) {
+Differentiated upsample(const MapShape& in, int height, int width, bool align_corners, const Values& x,
+                        const Values& dy) {
   Differentiated result{Values(dy.size()), Values(x.size())};
   for (int to = 0; to < std::ssize(dy); ++to) {
     const int pixel = to / in.channels;
     for (const auto& [row, row_weight] : neighbours(pixel / width % height, in.height, height, align_corners)) {
       for (const auto& [column, column_weight] : neighbours(pixel % width, in.width, width, align_corners)) {
-        const int from = ((pixel / width / height * in.height + row) * in.width + column) * in.channels + to % in.channels;
+        const int from =
+            ((pixel / width / height * in.height + row) * in.width + column) * in.channels + to % in.channels;
         result.y[to] += row_weight * column_weight * x[from];
         result.dx[from] += row_weight * column_weight * dy[to];
       }
@@ -86,12 +91,13 @@ Moments moments(const Values& x, int channels) {
   const double rows = static_cast<double>(x.size()) / channels;
   Moments result{Values(channels), Values(channels)};
   for (std::size_t i = 0; i < x.size(); ++i) result.mean[i % channels] += x[i] / rows;
-  for (std::size_t i = 0; i < x.size(); ++i) result.variance[i % channels] += std::pow(x[i] - result.mean[i % channels], 2) / rows;
+  for (std::size_t i = 0; i < x.size(); ++i)
+    result.variance[i % channels] += std::pow(x[i] - result.mean[i % channels], 2) / rows;
   return result;
 }
 
-Norm batch_norm(const MapShape& in, const Values& x, const Moments& given, bool batch_moments, const Values& gamma, const Values& beta,
-                double slope, bool pooled, const Values& dy) {
+Norm batch_norm(const MapShape& in, const Values& x, const Moments& given, bool batch_moments, const Values& gamma,
+                const Values& beta, double slope, bool pooled, const Values& dy) {
   const auto deviation = [&](std::size_t i) { return std::sqrt(given.variance[i % in.channels] + 1e-5); };
   Values standard(x.size());
   Values activated(x.size());
@@ -108,7 +114,8 @@ Norm batch_norm(const MapShape& in, const Values& x, const Moments& given, bool 
     result.dbeta[i % in.channels] += gradient[i];
   }
   for (std::size_t i = 0; i < x.size(); ++i) {
-    const double through_moments = (result.dbeta[i % in.channels] + standard[i] * result.dgamma[i % in.channels]) / in.pixels();
+    const double through_moments =
+        (result.dbeta[i % in.channels] + standard[i] * result.dgamma[i % in.channels]) / in.pixels();
     result.dx[i] = gamma[i % in.channels] / deviation(i) * (gradient[i] - (batch_moments ? through_moments : 0));
   }
   return result;

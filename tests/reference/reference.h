@@ -21,7 +21,8 @@ struct Convolution {
 Convolution convolve(const kernels::ConvShape& shape, const Values& x, const Values& weight, const Values& dy);
 
 Differentiated pool(const MapShape& in, const kernels::Window& window, bool maximum, const Values& x, const Values& dy);
-Differentiated upsample(const MapShape& in, int height, int width, bool align_corners, const Values& x, const Values& dy);
+Differentiated upsample(const MapShape& in, int height, int width, bool align_corners, const Values& x,
+                        const Values& dy);
 
 struct Moments {
   Values mean, variance;
@@ -32,8 +33,8 @@ struct Norm {
   Values y, dx, dgamma, dbeta;
 };
 // Norm, LeakyReLU, then pooling. With `batch_moments`, `given` must be x's own, and the gradient passes through them.
-Norm batch_norm(const MapShape& in, const Values& x, const Moments& given, bool batch_moments, const Values& gamma, const Values& beta,
-                double slope, bool pooled, const Values& dy);
+Norm batch_norm(const MapShape& in, const Values& x, const Moments& given, bool batch_moments, const Values& gamma,
+                const Values& beta, double slope, bool pooled, const Values& dy);
 
 struct Mlp {
   std::vector<Values> weights, biases;
@@ -43,7 +44,8 @@ struct Critic {
   Mlp gradients;
 };
 // `round` is applied to each hidden activation, so that a bf16 kernel's gates open and close with these.
-Critic critic(const Mlp& mlp, const Values& x, const Values& z, int samples, double slope, double (*round)(double), const Values& dscores);
+Critic critic(const Mlp& mlp, const Values& x, const Values& z, int samples, double slope, double (*round)(double),
+              const Values& dscores);
 
 Differentiated bound(const std::string& name, const Values& scores);
 Differentiated cross_entropy(const Values& logits, const std::vector<int>& labels);

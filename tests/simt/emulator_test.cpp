@@ -20,7 +20,8 @@ __global__ void reverse(const float* from, float* to, Fault fault) {
   if (fault != Fault::no_wait) wait_for_copies();
   if (fault != Fault::no_barrier) __syncthreads();
   if (fault == Fault::divergent_shuffle && lane_index() < 16) shuffle_xor(0.0F, 1);
-  store(to + 4 * thread_index(), load<4>(staged + 4 * (kThreads - thread_index() - (fault == Fault::off_by_one ? 0 : 1))));
+  store(to + 4 * thread_index(),
+        load<4>(staged + 4 * (kThreads - thread_index() - (fault == Fault::off_by_one ? 0 : 1))));
 }
 
 bool reverses(Fault fault, simt::Order order = simt::Order::forward) {

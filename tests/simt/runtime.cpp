@@ -19,7 +19,8 @@ std::vector<Machine> machines_under_test() {
                    }};
   };
   // Different sizes take the kernels' plans down different branches.
-  return {emulated("emulated_large", {simt::Order::forward, 132, 227 << 10}), emulated("emulated_small", {simt::Order::reversed, 2, 99 << 10}),
+  return {emulated("emulated_large", {simt::Order::forward, 132, 227 << 10}),
+          emulated("emulated_small", {simt::Order::reversed, 2, 99 << 10}),
           emulated("emulated_shuffled", {simt::Order::shuffled, 8, 163 << 10})};
 }
 
@@ -54,8 +55,11 @@ void cudnn_convolve(const CudnnCall& call) {
   const View weight{call.weight, shape.filters * shape.patch(), call.dtype};
   const View y{call.y, shape.out().count(), call.dtype};
   const reference::Convolution all = reference::convolve(shape, read(x), read(weight), read(y));
-  const auto [result, values] = call.pass == ConvPass::forward ? std::pair(y, all.y) : call.pass == ConvPass::backward_data ? std::pair(x, all.dx) : std::pair(weight, all.dweight);
-  for (int index = 0; index < result.count; ++index) Sink{{result}, call.accumulate}.put(index, static_cast<float>(values[index]));
+  const auto [result, values] = call.pass == ConvPass::forward         ? std::pair(y, all.y)
+                                : call.pass == ConvPass::backward_data ? std::pair(x, all.dx)
+                                                                       : std::pair(weight, all.dweight);
+  for (int index = 0; index < result.count; ++index)
+    Sink{{result}, call.accumulate}.put(index, static_cast<float>(values[index]));
 }
 
 void cublas_multiply(const CublasCall& call) {

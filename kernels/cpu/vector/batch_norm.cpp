@@ -17,7 +17,9 @@ void for_each_piece(int rows, int row_elements, int channels, const Visit& visit
   const int piece = std::max(row_elements > channels ? 1 : 16, kElementsPerPiece / row_elements);
   for_each_part(rows, parts_for(rows, row_elements), [&](int part, int begin, int end) {
     for (int first = begin; first < end; first += piece) {
-      for_each_vector(channels, [&](int channel, int lanes) INFOFLOW_INLINE_LAMBDA { visit(part, first, std::min(end, first + piece), channel, lanes); });
+      for_each_vector(channels, [&](int channel, int lanes) INFOFLOW_INLINE_LAMBDA {
+        visit(part, first, std::min(end, first + piece), channel, lanes);
+      });
     }
   });
 }
@@ -25,7 +27,8 @@ void for_each_piece(int rows, int row_elements, int channels, const Visit& visit
 // Two sums for each channel and part, in the workspace.
 class ChannelSums {
  public:
-  ChannelSums(float* memory, int rows, int channels) : memory_(memory), pitch_(round_up(channels, 16)), parts_(parts_for(rows, channels)) {}
+  ChannelSums(float* memory, int rows, int channels)
+      : memory_(memory), pitch_(round_up(channels, 16)), parts_(parts_for(rows, channels)) {}
 
   int floats() const { return 2 * parts_ * pitch_; }
   void clear() const { memset(memory_, 0, floats() * sizeof(float)); }
@@ -50,7 +53,10 @@ struct Constants {
   float slope;
 
   INFOFLOW_INLINE Constants(const Normalization& norm, int channel, int lanes)
-      : mean(load(norm.mean.as() + channel, lanes)), scale(load(norm.variance.as() + channel, lanes)), beta(load(norm.beta.as() + channel, lanes)), slope(norm.slope) {
+      : mean(load(norm.mean.as() + channel, lanes)),
+        scale(load(norm.variance.as() + channel, lanes)),
+        beta(load(norm.beta.as() + channel, lanes)),
+        slope(norm.slope) {
     for (int lane = 0; lane < kLanes; ++lane) scale[lane] = norm.inverse_deviation(scale[lane]);
     scale *= load(norm.gamma.as() + channel, lanes);
   }
@@ -65,41 +71,46 @@ void moments(const ChannelMoments& call) {
   const T* x = call.x.as<T>();
   const ChannelSums sums(call.workspace.as(), rows, channels);
   sums.clear();
-  for_each_piece(rows, channels, channels, [=](int part, int first, int last, int channel, int lanes) INFOFLOW_INLINE_LAMBDA {
-    const Vec pivot = load(x + channel, lanes);
-    std::array<Vec, 4> totals{};  // two chains for each sum, to hide the adder's latency
-    for (int row = first; row < last; row += 2) {
-      const Vec even = load(x + row * channels + channel, lanes) - pivot;
-      const Vec odd = row + 1 < last ? load(x + (row + 1) * channels + channel, lanes) - pivot : Vec{};
-      totals = {totals[0] + even, totals[1] + odd, totals[2] + even * even, totals[3] + odd * odd};
-    }
-    sums.add(part, channel, totals[0] + totals[1], totals[2] + totals[3]);
-  });
-  for (int channel = 0; channel < channels; ++channel) call.finish(channel, float(x[channel]), sums.total(0, channel), sums.total(1, channel));
+  for_each_piece(rows, channels, channels,
+                 [=](int part, int first, int last, int channel, int lanes) INFOFLOW_INLINE_LAMBDA {
+                   const Vec pivot = load(x + channel, lanes);
+                   std::array<Vec, 4> totals{};  // two chains for each sum, to hide the adder's latency
+                   for (int row = first; row < last; row += 2) {
+                     const Vec even = load(x + row * channels + channel, lanes) - pivot;
+                     const Vec odd = row + 1 < last ? load(x + (row + 1) * channels + channel, lanes) - pivot : Vec{};
+                     totals = {totals[0] + even, totals[1] + odd, totals[2] + even * even, totals[3] + odd * odd};
+                   }
+                   sums.add(part, channel, totals[0] + totals[1], totals[2] + totals[3]);
+                 });
+  for (int channel = 0; channel < channels; ++channel)
+    call.finish(channel, float(x[channel]), sums.total(0, channel), sums.total(1, channel));
 }
 
 template <class T, int kSide>
 void forward(const NormForward& call) {
   const MapShape in = call.norm.in;
   const MapShape out = call.norm.out();
-  for_each_piece(out.images * out.height, kSide * in.width * in.channels, in.channels, [&](int /*part*/, int first, int last, int channel, int lanes) INFOFLOW_INLINE_LAMBDA {
-    const Constants constants(call.norm, channel, lanes);
-    const std::ptrdiff_t right = in.channels;
-    const std::ptrdiff_t down = in.width * right;
-    T* y = call.y.as<T>();
-    T* winners = call.winners ? call.winners.as<T>() : nullptr;
-    for (int line = first, width = out.width; line < last; ++line) {
-      const T* x = call.x.as<T>() + in.offset(line / out.height, line % out.height * kSide, 0) + channel;
-      std::ptrdiff_t at = line * width * right + channel;
-      for (int column = 0; column < width; ++column, x += kSide * right, at += right) {
-        Vec best = load(x, lanes);
+  for_each_piece(out.images * out.height, kSide * in.width * in.channels, in.channels,
+                 [&](int /*part*/, int first, int last, int channel, int lanes) INFOFLOW_INLINE_LAMBDA {
+                   const Constants constants(call.norm, channel, lanes);
+                   const std::ptrdiff_t right = in.channels;
+                   const std::ptrdiff_t down = in.width * right;
+                   T* y = call.y.as<T>();
+                   T* winners = call.winners ? call.winners.as<T>() : nullptr;
+                   for (int line = first, width = out.width; line < last; ++line) {
+                     const T* x = call.x.as<T>() + in.offset(line / out.height, line % out.height * kSide, 0) + channel;
+                     std::ptrdiff_t at = line * width * right + channel;
+                     for (int column = 0; column < width; ++column, x += kSide * right, at += right) {
+                       Vec best = load(x, lanes);
 #pragma GCC unroll 3
-        for (int tap = 1; tap < kSide * kSide; ++tap) best = pool_winner(best, load(x + tap / kSide * down + tap % kSide * right, lanes), constants.scale);
-        if (winners != nullptr) store(winners + at, best, lanes);
-        store(y + at, leaky_relu(constants.apply(best), constants.slope), lanes);
-      }
-    }
-  });
+                       for (int tap = 1; tap < kSide * kSide; ++tap)
+                         best = pool_winner(best, load(x + tap / kSide * down + tap % kSide * right, lanes),
+                                            constants.scale);
+                       if (winners != nullptr) store(winners + at, best, lanes);
+                       store(y + at, leaky_relu(constants.apply(best), constants.slope), lanes);
+                     }
+                   }
+                 });
 }
 
 // The workspace holds the two terms of dx, then the sums.
@@ -111,20 +122,22 @@ void gradient_sums(const NormBackward& call) {
   const int rows = call.norm.out().pixels();
   const ChannelSums sums(call.workspace.as() + terms_floats(call), rows, channels);
   sums.clear();
-  for_each_piece(rows, channels, channels, [&](int part, int first, int last, int channel, int lanes) INFOFLOW_INLINE_LAMBDA {
-    const Constants constants(call.norm, channel, lanes);
-    Vec total{};
-    Vec centred{};
-    for (int row = first; row < last; ++row) {
-      const Vec x = load(call.winners.as<T>() + row * channels + channel, lanes);
-      const Vec gradient = constants.gradient(load(call.dy.as<T>() + row * channels + channel, lanes), x);
-      total += gradient;
-      centred += gradient * (x - constants.mean);
-    }
-    sums.add(part, channel, total, centred);
-  });
+  for_each_piece(
+      rows, channels, channels, [&](int part, int first, int last, int channel, int lanes) INFOFLOW_INLINE_LAMBDA {
+        const Constants constants(call.norm, channel, lanes);
+        Vec total{};
+        Vec centred{};
+        for (int row = first; row < last; ++row) {
+          const Vec x = load(call.winners.as<T>() + row * channels + channel, lanes);
+          const Vec gradient = constants.gradient(load(call.dy.as<T>() + row * channels + channel, lanes), x);
+          total += gradient;
+          centred += gradient * (x - constants.mean);
+        }
+        sums.add(part, channel, total, centred);
+      });
   for (int channel = 0; channel < channels; ++channel) {
-    call.finish(channel, static_cast<float>(sums.total(0, channel)), static_cast<float>(sums.total(1, channel)), call.workspace.as());
+    call.finish(channel, static_cast<float>(sums.total(0, channel)), static_cast<float>(sums.total(1, channel)),
+                call.workspace.as());
   }
 }
 
@@ -133,36 +146,42 @@ void backward(const NormBackward& call) {
   const MapShape in = call.norm.in;
   const MapShape out = call.norm.out();
   const int lines = ceil_div(in.height, kSide);
-  for_each_piece(in.images * lines, kSide * in.width * in.channels, in.channels, [&](int /*part*/, int first, int last, int channel, int lanes) INFOFLOW_INLINE_LAMBDA {
-    const Constants constants(call.norm, channel, lanes);
-    const Vec constant_term = load(call.workspace.as() + channel, lanes);
-    const Vec linear_term = load(call.workspace.as() + in.channels + channel, lanes);
-    const std::ptrdiff_t right = in.channels;
-    const std::ptrdiff_t down = in.width * right;
-    const T* winners = call.winners.as<T>();
-    const T* dy = call.dy.as<T>();
-    const auto finish = [&, x = call.x.as<T>(), dx = call.dx.as<T>(), add = call.dx.accumulate](std::ptrdiff_t at, Vec& unclaimed, Vec winner) INFOFLOW_INLINE_LAMBDA {
-      const Vec value = load(x + at, lanes);
-      put(dx + at, constant_term + linear_term * (value - constants.mean) + claim(unclaimed, value, winner), lanes, add);
-    };
-    for (int line = first; line < last; ++line) {
-      const int y = line % lines;
-      const std::ptrdiff_t start = in.offset(line / lines, y * kSide, 0) + channel;
-      const int windows = y < out.height ? out.width : 0;
-      std::ptrdiff_t pooled = out.offset(line / lines, y, 0) + channel;
-      for (int column = 0; column < windows; ++column, pooled += right) {
-        const Vec winner = load(winners + pooled, lanes);
-        Vec unclaimed = constants.scale * constants.gradient(load(dy + pooled, lanes), winner);
+  for_each_piece(in.images * lines, kSide * in.width * in.channels, in.channels,
+                 [&](int /*part*/, int first, int last, int channel, int lanes) INFOFLOW_INLINE_LAMBDA {
+                   const Constants constants(call.norm, channel, lanes);
+                   const Vec constant_term = load(call.workspace.as() + channel, lanes);
+                   const Vec linear_term = load(call.workspace.as() + in.channels + channel, lanes);
+                   const std::ptrdiff_t right = in.channels;
+                   const std::ptrdiff_t down = in.width * right;
+                   const T* winners = call.winners.as<T>();
+                   const T* dy = call.dy.as<T>();
+                   const auto finish = [&, x = call.x.as<T>(), dx = call.dx.as<T>(), add = call.dx.accumulate](
+                                           std::ptrdiff_t at, Vec& unclaimed, Vec winner) INFOFLOW_INLINE_LAMBDA {
+                     const Vec value = load(x + at, lanes);
+                     put(dx + at,
+                         constant_term + linear_term * (value - constants.mean) + claim(unclaimed, value, winner),
+                         lanes, add);
+                   };
+                   for (int line = first; line < last; ++line) {
+                     const int y = line % lines;
+                     const std::ptrdiff_t start = in.offset(line / lines, y * kSide, 0) + channel;
+                     const int windows = y < out.height ? out.width : 0;
+                     std::ptrdiff_t pooled = out.offset(line / lines, y, 0) + channel;
+                     for (int column = 0; column < windows; ++column, pooled += right) {
+                       const Vec winner = load(winners + pooled, lanes);
+                       Vec unclaimed = constants.scale * constants.gradient(load(dy + pooled, lanes), winner);
 #pragma GCC unroll 4
-        for (int tap = 0; tap < kSide * kSide; ++tap) finish(start + tap / kSide * down + (column * kSide + tap % kSide) * right, unclaimed, winner);
-      }
-      // The pixels of an odd edge only feel the batch's moments.
-      for (int column = windows * kSide; column < in.width; ++column) {
-        Vec nothing{};
-        for (int row = 0; row < kSide && y * kSide + row < in.height; ++row) finish(start + row * down + column * right, nothing, Vec{});
-      }
-    }
-  });
+                       for (int tap = 0; tap < kSide * kSide; ++tap)
+                         finish(start + tap / kSide * down + (column * kSide + tap % kSide) * right, unclaimed, winner);
+                     }
+                     // The pixels of an odd edge only feel the batch's moments.
+                     for (int column = windows * kSide; column < in.width; ++column) {
+                       Vec nothing{};
+                       for (int row = 0; row < kSide && y * kSide + row < in.height; ++row)
+                         finish(start + row * down + column * right, nothing, Vec{});
+                     }
+                   }
+                 });
 }
 
 }  // namespace

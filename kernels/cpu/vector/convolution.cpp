@@ -25,7 +25,9 @@ void convolve(const Call& call) {
   return winograd::handles(call.shape) ? winograd::run(call) : onednn::run(call);
 }
 
-ChannelMoments moments_of(const ConvForward& call) { return {reading(call.y), call.mean, call.variance, call.workspace}; }
+ChannelMoments moments_of(const ConvForward& call) {
+  return {reading(call.y), call.mean, call.variance, call.workspace};
+}
 
 }  // namespace
 

@@ -27,14 +27,16 @@ void pack(const CriticPack& call) {
     const Product product(shape, index);
     for (int output = 0; output < product.outputs; ++output) {
       copy_row(packed.rounded[index] + output * product.inputs,
-               call.weights[product.layer].as() + output * shape.inputs(product.layer) + product.first_input, product.inputs);
+               call.weights[product.layer].as() + output * shape.inputs(product.layer) + product.first_input,
+               product.inputs);
     }
     const Matrix<T> weights{packed.rounded[index], product.outputs, product.inputs, product.inputs};
     pack_columns(weights, packed.forward[index]);
     pack_rows(weights, packed.backward[index]);
     pad_into(packed.biases[index], 1, Matrix<float>{call.biases[index].as(), 1, shape.widths[index], 0});
   });
-  pad_into(packed.last_weights, 1, Matrix<float>{call.weights[shape.layers - 1].as(), 1, shape.inputs(shape.layers - 1), 0});
+  pad_into(packed.last_weights, 1,
+           Matrix<float>{call.weights[shape.layers - 1].as(), 1, shape.inputs(shape.layers - 1), 0});
 }
 
 // What both passes know of one tile.
@@ -44,7 +46,7 @@ struct Tile {
   Packed<T> packed;
   Activations<T> saved;
   Scratch<T> scratch;
-  int first, samples;  // of x
+  int first, samples;   // of x
   int blocked_samples;  // rounded up to whole blocks
   Matrix<T> x, z;
 
@@ -76,9 +78,12 @@ void first_layer(const Tile<T>& tile) {
   for (int first = 0; first < width; first += kPanel) {
     const float* bias = tile.packed.biases[0] + first;
     T* out = tile.saved.layers[0] + first;
-    multiply(tile.scratch.tiles[0], padded(tile.x.columns), tile.blocked_samples, tile.packed.forward[0] + first * x_depth, x_depth, kPanel,
-             [=](int row, int column, Vec sums) INFOFLOW_INLINE_LAMBDA { store(shared + row * kPanel + column, sums + load(bias + column)); });
-    multiply(tile.scratch.tiles[1], padded(tile.z.columns), 2 * tile.blocked_samples, tile.packed.forward[1] + first * z_depth, z_depth, kPanel,
+    multiply(tile.scratch.tiles[0], padded(tile.x.columns), tile.blocked_samples,
+             tile.packed.forward[0] + first * x_depth, x_depth, kPanel,
+             [=](int row, int column, Vec sums)
+                 INFOFLOW_INLINE_LAMBDA { store(shared + row * kPanel + column, sums + load(bias + column)); });
+    multiply(tile.scratch.tiles[1], padded(tile.z.columns), 2 * tile.blocked_samples,
+             tile.packed.forward[1] + first * z_depth, z_depth, kPanel,
              [=](int row, int column, Vec sums) INFOFLOW_INLINE_LAMBDA {
                store(out + row * width + column, leaky_relu(sums + load(shared + (row >> 1) * kPanel + column), slope));
              });
@@ -91,15 +96,18 @@ void forward(const Tile<T>& tile, float* scores) {
   const int last = shape.layers - 1;
   first_layer(tile);
   for (int layer = 1; layer < last; ++layer) {
-    multiply(tile.saved.layers[layer - 1], tile.width(layer - 1), 2 * tile.blocked_samples, tile.packed.forward[layer + 1],
-             words_for<T>(shape.inputs(layer)), tile.width(layer),
-             [out = tile.saved.layers[layer], bias = tile.packed.biases[layer], width = tile.width(layer), slope = shape.slope](int row, int column, Vec sums)
-                 INFOFLOW_INLINE_LAMBDA { store(out + row * width + column, leaky_relu(sums + load(bias + column), slope)); });
+    multiply(tile.saved.layers[layer - 1], tile.width(layer - 1), 2 * tile.blocked_samples,
+             tile.packed.forward[layer + 1], words_for<T>(shape.inputs(layer)), tile.width(layer),
+             [out = tile.saved.layers[layer], bias = tile.packed.biases[layer], width = tile.width(layer),
+              slope = shape.slope](int row, int column, Vec sums) INFOFLOW_INLINE_LAMBDA {
+               store(out + row * width + column, leaky_relu(sums + load(bias + column), slope));
+             });
   }
   for (int row = 0; row < 2 * tile.samples; ++row) {
     Vec sums{};
     for (int column = 0; column < tile.width(last - 1); column += kLanes) {
-      sums += load(tile.saved.layers[last - 1] + row * tile.width(last - 1) + column) * load(tile.packed.last_weights + column);
+      sums += load(tile.saved.layers[last - 1] + row * tile.width(last - 1) + column) *
+              load(tile.packed.last_weights + column);
     }
     scores[2 * tile.first + row] = sum_lanes(sums) + tile.packed.biases[last][0];
   }
@@ -132,7 +140,8 @@ void add_rows(const Matrix<T>& matrix, float* sums, bool accumulate) {
   for (int column = 0; column < matrix.stride; column += kPanel) {
     std::array<Vec, 2> totals{};
     for (int row = 0; row < matrix.rows; ++row) {
-      for (int half = 0; half < 2; ++half) totals[half] += load(matrix.data + row * matrix.stride + column + half * kLanes);
+      for (int half = 0; half < 2; ++half)
+        totals[half] += load(matrix.data + row * matrix.stride + column + half * kLanes);
     }
     for (int half = 0; half < 2; ++half) put(sums + column + half * kLanes, totals[half], kLanes, accumulate);
   }
@@ -140,13 +149,16 @@ void add_rows(const Matrix<T>& matrix, float* sums, bool accumulate) {
 
 // The gradients of Wx and x, or of Wz and z.
 template <class T>
-void feature_backward(const Tile<T>& tile, int product, const Matrix<T>& deltas, const Sink& result, const Gradients& sums, bool accumulate) {
+void feature_backward(const Tile<T>& tile, int product, const Matrix<T>& deltas, const Sink& result,
+                      const Gradients& sums, bool accumulate) {
   const Matrix<T>& features = product == 0 ? tile.x : tile.z;
   add_outer_products(deltas, features, sums.products[product], accumulate, tile.scratch.panels);
   if (!result) return;
   T* out = result.as<T>() + (product + 1) * tile.first * features.columns;
-  multiply(deltas.data, deltas.stride, deltas.rows, tile.packed.backward[product], words_for<T>(deltas.columns), features.columns,
-           [out, rows = features.rows, channels = features.columns, add = result.accumulate](int row, int column, Vec values) INFOFLOW_INLINE_LAMBDA {
+  multiply(deltas.data, deltas.stride, deltas.rows, tile.packed.backward[product], words_for<T>(deltas.columns),
+           features.columns,
+           [out, rows = features.rows, channels = features.columns, add = result.accumulate](
+               int row, int column, Vec values) INFOFLOW_INLINE_LAMBDA {
              if (row < rows && column < channels) put(out + row * channels + column, values, channels - column, add);
            });
 }
@@ -160,17 +172,22 @@ void backward(const Tile<T>& tile, const CriticBackward& call, const Gradients& 
   for (int layer = shape.layers - 2; layer > 0; --layer) {
     const T* inputs = tile.saved.layers[layer - 1];
     add_rows(tile.matrix(deltas, layer), sums.biases[layer], accumulate);
-    add_outer_products(tile.matrix(deltas, layer), tile.matrix(inputs, layer - 1), sums.products[layer + 1], accumulate, tile.scratch.panels);
-    multiply(deltas, tile.width(layer), 2 * tile.blocked_samples, tile.packed.backward[layer + 1], words_for<T>(shape.widths[layer]), tile.width(layer - 1),
-             [next, inputs, width = tile.width(layer - 1), slope = shape.slope](int row, int column, Vec values) INFOFLOW_INLINE_LAMBDA {
-               store(next + row * width + column, leaky_relu_gradient(values, load(inputs + row * width + column), slope));
-             });
+    add_outer_products(tile.matrix(deltas, layer), tile.matrix(inputs, layer - 1), sums.products[layer + 1], accumulate,
+                       tile.scratch.panels);
+    multiply(deltas, tile.width(layer), 2 * tile.blocked_samples, tile.packed.backward[layer + 1],
+             words_for<T>(shape.widths[layer]), tile.width(layer - 1),
+             [next, inputs, width = tile.width(layer - 1), slope = shape.slope](int row, int column, Vec values)
+                 INFOFLOW_INLINE_LAMBDA {
+                   store(next + row * width + column,
+                         leaky_relu_gradient(values, load(inputs + row * width + column), slope));
+                 });
     std::swap(deltas, next);
   }
   const int width = tile.width(0);
   for (int sample = 0; sample < tile.blocked_samples; ++sample) {
     const T* pair = deltas + 2 * sample * width;
-    for (int column = 0; column < width; column += kLanes) store(next + sample * width + column, load(pair + column) + load(pair + width + column));
+    for (int column = 0; column < width; column += kLanes)
+      store(next + sample * width + column, load(pair + column) + load(pair + width + column));
   }
   const Matrix<T> sample_deltas{next, tile.samples, shape.widths[0], width};
   add_rows(sample_deltas, sums.biases[0], accumulate);
@@ -193,7 +210,8 @@ void for_each_tile(const Call& call, const Visit& visit) {
 
 template <>
 int workspace_floats(const CriticPacked& shape) {
-  const auto saved_floats = std::int64_t{critic::count_tiles(shape)} * critic::floats_for_type<critic::Activations>(shape);
+  const auto saved_floats =
+      std::int64_t{critic::count_tiles(shape)} * critic::floats_for_type<critic::Activations>(shape);
   return saved_floats < std::numeric_limits<int>::max() ? critic::floats_for_type<critic::Packed>(shape) : 0;
 }
 
@@ -219,7 +237,8 @@ int workspace_floats(const CriticForward& call) {
 
 template <>
 void run(const CriticForward& call) {
-  critic::for_each_tile(call, [&](const auto& tile, int /*part*/, bool /*is_first*/) { critic::forward(tile, call.scores.as()); });
+  critic::for_each_tile(
+      call, [&](const auto& tile, int /*part*/, bool /*is_first*/) { critic::forward(tile, call.scores.as()); });
 }
 
 template <>
@@ -247,7 +266,8 @@ void run(const CriticBackwardWeights& call) {
   const int parts = critic::parts_for(shape);
   const std::int64_t part_floats = floats_for<critic::Gradients>(shape);
   const auto add_parts = [&](const Sink& to, int offset, const float* from, int count) {
-    for (int part = 0; part < parts; ++part) copy_row(to.as() + offset, from + part * part_floats, count, part > 0 || to.accumulate);
+    for (int part = 0; part < parts; ++part)
+      copy_row(to.as() + offset, from + part * part_floats, count, part > 0 || to.accumulate);
   };
   for (int index = 0; index < shape.layers; ++index) {
     const critic::Product product(shape, index);

@@ -20,7 +20,9 @@ struct Product {
   Product(const CriticShape& shape, int index)
       : layer(std::max(0, index - 1)),
         first_input(index == 1 ? shape.x_channels : 0),
-        inputs(index == 0 ? shape.x_channels : index == 1 ? shape.z_channels : shape.inputs(layer)),
+        inputs(index == 0   ? shape.x_channels
+               : index == 1 ? shape.z_channels
+                            : shape.inputs(layer)),
         outputs(shape.widths[layer]) {}
 };
 
@@ -29,7 +31,8 @@ INFOFLOW_INLINE int count_tiles(const CriticShape& shape) { return ceil_div(shap
 INFOFLOW_INLINE int parts_for(const CriticShape& shape) { return count_parts(count_tiles(shape)); }
 
 INFOFLOW_INLINE int widest(const CriticShape& shape) {
-  return padded(std::max({shape.x_channels, shape.z_channels, *std::max_element(shape.widths.begin(), shape.widths.end())}));
+  return padded(
+      std::max({shape.x_channels, shape.z_channels, *std::max_element(shape.widths.begin(), shape.widths.end())}));
 }
 
 template <class T>
@@ -39,7 +42,8 @@ struct Packed {
   PerLayer<float*> biases{};              // of each layer
   float* last_weights;
 
-  Packed(Carver& carver, const CriticShape& shape) : last_weights(carver.take<float>(padded(shape.inputs(shape.layers - 1)))) {
+  Packed(Carver& carver, const CriticShape& shape)
+      : last_weights(carver.take<float>(padded(shape.inputs(shape.layers - 1)))) {
     for (int index = 0; index < shape.layers; ++index) {
       const Product product(shape, index);
       forward[index] = carver.take<Word>(panel_words<T>(product.inputs, product.outputs));
@@ -56,7 +60,8 @@ struct Activations {
   PerLayer<T*> layers{};
 
   Activations(Carver& carver, const CriticShape& shape) {
-    for (int layer = 0; layer + 1 < shape.layers; ++layer) layers[layer] = carver.take<T>(kTileRows * padded(shape.widths[layer]));
+    for (int layer = 0; layer + 1 < shape.layers; ++layer)
+      layers[layer] = carver.take<T>(kTileRows * padded(shape.widths[layer]));
   }
 };
 
@@ -65,7 +70,8 @@ struct Gradients {
   PerLayer<float*> products{}, biases{};
   float* last_weights;
 
-  Gradients(Carver& carver, const CriticShape& shape) : last_weights(carver.take<float>(padded(shape.inputs(shape.layers - 1)))) {
+  Gradients(Carver& carver, const CriticShape& shape)
+      : last_weights(carver.take<float>(padded(shape.inputs(shape.layers - 1)))) {
     for (int index = 0; index < shape.layers; ++index) {
       const Product product(shape, index);
       products[index] = carver.take<float>(padded(product.outputs) * padded(product.inputs));

@@ -30,7 +30,9 @@ void run(const BoundForward& call) {
   const int pieces = ceil_div(call.samples(), kSamplesPerPiece);
   parallel_for(pieces, 1, [&](int piece) {
     BoundSums sums;
-    for (int sample = piece * kSamplesPerPiece; sample < std::min(call.samples(), (piece + 1) * kSamplesPerPiece); ++sample) sums.add(call.terms(sample));
+    for (int sample = piece * kSamplesPerPiece; sample < std::min(call.samples(), (piece + 1) * kSamplesPerPiece);
+         ++sample)
+      sums.add(call.terms(sample));
     call.workspace.as<BoundSums>()[piece] = sums;
   });
   BoundSums total;
@@ -51,7 +53,8 @@ int workspace_floats(const CrossEntropyForward& call) {
 template <>
 void run(const CrossEntropyForward& call) {
   const int rows = call.labels.count;
-  parallel_for(rows, rows_per_thread(call.logits, call.labels), [&](int row) { call.workspace.as()[row] = call.row_loss(row, OneLane{}); });
+  parallel_for(rows, rows_per_thread(call.logits, call.labels),
+               [&](int row) { call.workspace.as()[row] = call.row_loss(row, OneLane{}); });
   double total = 0.0;
   for (int row = 0; row < rows; ++row) total += call.workspace.as()[row];
   *call.loss.as() = static_cast<float>(total / rows);
@@ -59,7 +62,8 @@ void run(const CrossEntropyForward& call) {
 
 template <>
 void run(const CrossEntropyBackward& call) {
-  parallel_for(call.labels.count, rows_per_thread(call.logits, call.labels), [&](int row) { call.compute_row(row, OneLane{}); });
+  parallel_for(call.labels.count, rows_per_thread(call.logits, call.labels),
+               [&](int row) { call.compute_row(row, OneLane{}); });
 }
 
 }  // namespace infoflow::kernels::cpu::INFOFLOW_ISA

@@ -39,7 +39,8 @@ INFOFLOW_INLINE void for_each_in_block(Visit&& visit) {
 
 // block += a times a panel. Word `step` of row `row` starts at a[row * row_stride + step * step_stride].
 template <class T>
-INFOFLOW_INLINE void multiply_block(Block& block, const T* a, std::ptrdiff_t row_stride, std::ptrdiff_t step_stride, const Word* panel, int depth) {
+INFOFLOW_INLINE void multiply_block(Block& block, const T* a, std::ptrdiff_t row_stride, std::ptrdiff_t step_stride,
+                                    const Word* panel, int depth) {
 #pragma GCC unroll 2
   for (int step = 0; step < depth; ++step, a += step_stride, panel += kPanel) {
     const std::array b{load_lanes<Words>(panel, kLanes), load_lanes<Words>(panel + kLanes, kLanes)};
@@ -54,12 +55,14 @@ INFOFLOW_INLINE void multiply_block(Block& block, const T* a, std::ptrdiff_t row
 // Calls finish(row, column, sums) for each vector of a[rows, depth] times panels[depth, columns].
 // `a` must be readable up to a whole number of blocks.
 template <class T, class Finish>
-INFOFLOW_INLINE void multiply(const T* a, int stride, int rows, const Word* panels, int depth, int columns, Finish&& finish) {
+INFOFLOW_INLINE void multiply(const T* a, int stride, int rows, const Word* panels, int depth, int columns,
+                              Finish&& finish) {
   for (int column = 0; column < columns; column += kPanel) {
     for (int first = 0; first < rows; first += kBlockRows) {
       Block block{};
       multiply_block(block, a + first * stride, stride, kPerWord<T>, panels + column * depth, depth);
-      for_each_in_block([&](int row, int half) INFOFLOW_INLINE_LAMBDA { finish(first + row, column + half * kLanes, block[row][half]); });
+      for_each_in_block([&](int row, int half)
+                            INFOFLOW_INLINE_LAMBDA { finish(first + row, column + half * kLanes, block[row][half]); });
     }
   }
 }

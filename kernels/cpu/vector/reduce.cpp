@@ -42,7 +42,8 @@ void sum_rows(const T* x, int rows, int inner, bool squares, float* totals) {
 
 // Threads share the outer axis if there is one, and else the summed one.
 int parts_for(const Sum& call) {
-  return call.outer > 1 ? count_parts(call.outer, kElementsPerThread / (call.length * call.inner)) : count_parts(call.length, kElementsPerThread / call.inner);
+  return call.outer > 1 ? count_parts(call.outer, kElementsPerThread / (call.length * call.inner))
+                        : count_parts(call.length, kElementsPerThread / call.inner);
 }
 int pitch_for(const Sum& call) { return round_up(call.inner, 16); }
 
@@ -58,12 +59,15 @@ void run(const Sum& call) {
   const int parts = parts_for(call);
   const auto totals_of = [&](int part) { return call.workspace.as() + part * pitch_for(call); };
   const auto add = [&](int first_row, int rows, int part) {
-    with_float_type(call.x.dtype, [&]<class T>() { sum_rows(call.x.as<T>() + first_row * call.inner, rows, call.inner, call.squares, totals_of(part)); });
+    with_float_type(call.x.dtype, [&]<class T>() {
+      sum_rows(call.x.as<T>() + first_row * call.inner, rows, call.inner, call.squares, totals_of(part));
+    });
   };
   const auto finish = [&](int outer, int part) {
     with_float_type(call.out.dtype, [&]<class T>() {
       for_each_vector(call.inner, [&](int at, int lanes) {
-        put(call.out.as<T>() + outer * call.inner + at, call.scale * load(totals_of(part) + at, lanes), lanes, call.out.accumulate);
+        put(call.out.as<T>() + outer * call.inner + at, call.scale * load(totals_of(part) + at, lanes), lanes,
+            call.out.accumulate);
       });
     });
   };

@@ -11,7 +11,8 @@ struct Corners {
   std::array<float, 4> weights;
   int count;
 
-  INFOFLOW_INLINE Corners(const Resize& resize, int position) : offsets{position * resize.in.channels}, weights{1.0F}, count(1) {
+  INFOFLOW_INLINE Corners(const Resize& resize, int position)
+      : offsets{position * resize.in.channels}, weights{1.0F}, count(1) {
     if (resize.is_identity()) return;
     const Taps rows = resize.rows.taps(position / resize.out.width);
     const Taps columns = resize.columns.taps(position % resize.out.width);
@@ -35,7 +36,8 @@ void forward(const SampleForward& call) {
       T* features = call.features.as<T>() + sample * in.channels;
       for_each_vector(in.channels, [&](int at, int lanes) INFOFLOW_INLINE_LAMBDA {
         Vec sum{};
-        for (int corner = 0; corner < corners.count; ++corner) sum += corners.weights[corner] * load(map + corners.offsets[corner] + at, lanes);
+        for (int corner = 0; corner < corners.count; ++corner)
+          sum += corners.weights[corner] * load(map + corners.offsets[corner] + at, lanes);
         store(features + at, sum, lanes);
       });
     }
@@ -59,7 +61,8 @@ void backward(const SampleBackward& call) {
         const T* dfeatures = call.dfeatures.as<T>() + sample * in.channels;
         for_each_vector(in.channels, [&](int at, int lanes) INFOFLOW_INLINE_LAMBDA {
           const Vec gradient = load(dfeatures + at, lanes);
-          for (int corner = 0; corner < corners.count; ++corner) put(sums + corners.offsets[corner] + at, corners.weights[corner] * gradient, lanes, true);
+          for (int corner = 0; corner < corners.count; ++corner)
+            put(sums + corners.offsets[corner] + at, corners.weights[corner] * gradient, lanes, true);
         });
       }
       copy_row(call.dmap.as<T>() + in.offset(image, 0, 0), sums, in.area() * in.channels, call.dmap.accumulate);

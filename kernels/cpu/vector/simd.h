@@ -46,7 +46,8 @@ INFOFLOW_INLINE Vector load_lanes(const T* from, int count) {
 #ifdef __AVX512BF16__
   const std::uint64_t mask = (std::uint64_t{1} << (count * sizeof(T))) - 1;
   if constexpr (sizeof(Vector) == 64) return reinterpret_cast<Vector>(_mm512_maskz_loadu_epi8(mask, from));
-  if constexpr (sizeof(Vector) == 32) return reinterpret_cast<Vector>(_mm256_maskz_loadu_epi8(static_cast<__mmask32>(mask), from));
+  if constexpr (sizeof(Vector) == 32)
+    return reinterpret_cast<Vector>(_mm256_maskz_loadu_epi8(static_cast<__mmask32>(mask), from));
 #endif
   memcpy(&result, from, count * sizeof(T));
   return result;
@@ -61,7 +62,8 @@ INFOFLOW_INLINE void store_lanes(T* to, Vector value, int count) {
 #ifdef __AVX512BF16__
   const std::uint64_t mask = (std::uint64_t{1} << (count * sizeof(T))) - 1;
   if constexpr (sizeof(Vector) == 64) _mm512_mask_storeu_epi8(to, mask, reinterpret_cast<__m512i>(value));
-  if constexpr (sizeof(Vector) == 32) _mm256_mask_storeu_epi8(to, static_cast<__mmask32>(mask), reinterpret_cast<__m256i>(value));
+  if constexpr (sizeof(Vector) == 32)
+    _mm256_mask_storeu_epi8(to, static_cast<__mmask32>(mask), reinterpret_cast<__m256i>(value));
 #else
   memcpy(static_cast<void*>(to), &value, count * sizeof(T));
 #endif
@@ -92,7 +94,9 @@ INFOFLOW_INLINE Vec high_halves(Words pairs) { return reinterpret_cast<Vec>(pair
 INFOFLOW_INLINE Words pair_up(Halves low, Halves high) { return widen(low) | widen(high) << 16; }
 
 INFOFLOW_INLINE Vec load(const float* from, int count = kLanes) { return load_lanes<Vec>(from, count); }
-INFOFLOW_INLINE Vec load(const bf16* from, int count = kLanes) { return low_halves(widen(load_lanes<Halves>(from, count))); }
+INFOFLOW_INLINE Vec load(const bf16* from, int count = kLanes) {
+  return low_halves(widen(load_lanes<Halves>(from, count)));
+}
 INFOFLOW_INLINE void store(float* to, Vec value, int count = kLanes) { store_lanes(to, value, count); }
 INFOFLOW_INLINE void store(bf16* to, Vec value, int count = kLanes) { store_lanes(to, to_bf16(value), count); }
 
@@ -111,7 +115,8 @@ INFOFLOW_INLINE void for_each_vector(int count, Body&& body) {
 
 template <class To, class From>
 INFOFLOW_INLINE void copy_row(To* to, const From* from, int count, bool accumulate = false) {
-  for_each_vector(count, [=](int at, int lanes) INFOFLOW_INLINE_LAMBDA { put(to + at, load(from + at, lanes), lanes, accumulate); });
+  for_each_vector(count, [=](int at, int lanes)
+                             INFOFLOW_INLINE_LAMBDA { put(to + at, load(from + at, lanes), lanes, accumulate); });
 }
 
 INFOFLOW_INLINE float sum_lanes(Vec value) {

@@ -51,7 +51,8 @@ struct Patches {
         for (int at = 0; at < piece; at += kPerVector) {
           const T* from = padded_lines + tap * line_elements + at;
           T* to = data + line * out.width * stride + tap * piece + at;
-          for (int column = 0, pitch = stride; column < out.width; ++column, from += window.stride * in.channels, to += pitch) {
+          for (int column = 0, pitch = stride; column < out.width;
+               ++column, from += window.stride * in.channels, to += pitch) {
             memcpy(static_cast<void*>(to), from, sizeof(Halves));
           }
         }
@@ -76,7 +77,8 @@ struct GradientBuffers : Patches<T> {
 
   GradientBuffers(Carver& carver, const ConvShape& shape)
       : Patches<T>(carver, shape),
-        scratch(carver.take<Word>(panel_words<T>(this->rows, shape.filters) + panel_words<T>(this->rows, shape.patch()))),
+        scratch(
+            carver.take<Word>(panel_words<T>(this->rows, shape.filters) + panel_words<T>(this->rows, shape.patch()))),
         sums(carver.take<float>(round_up(shape.filters, kPanel) * round_up(shape.patch(), kPanel))) {}
 };
 
@@ -89,7 +91,8 @@ void forward(const ConvForward& call) {
     buffers.clear(shape);
     pack_columns<T>({call.weight.as<T>(), filters, shape.patch(), shape.patch()}, buffers.weights);
     for (int line = begin; line < end; line += lines_per_product(shape)) {
-      const Matrix<T> patches = buffers.gather(shape, call.x.as<T>(), line, std::min(lines_per_product(shape), end - line));
+      const Matrix<T> patches =
+          buffers.gather(shape, call.x.as<T>(), line, std::min(lines_per_product(shape), end - line));
       T* y = call.y.as<T>() + line * shape.out().width * filters;
       multiply(patches.data, patches.stride, patches.rows, buffers.weights, words_for<T>(shape.patch()), filters,
                [y, filters, rows = patches.rows](int row, int column, Vec sums) INFOFLOW_INLINE_LAMBDA {
@@ -107,16 +110,18 @@ void backward_weight(const ConvBackwardWeight& call) {
     const auto buffers = carve<GradientBuffers<T>>(call.workspace.as(), part, shape);
     buffers.clear(shape);
     for (int line = begin; line < end; line += lines_per_product(shape)) {
-      const Matrix<T> patches = buffers.gather(shape, call.x.as<T>(), line, std::min(lines_per_product(shape), end - line));
-      const Matrix<T> dy{call.dy.as<T>() + line * shape.out().width * shape.filters, patches.rows, shape.filters, shape.filters};
+      const Matrix<T> patches =
+          buffers.gather(shape, call.x.as<T>(), line, std::min(lines_per_product(shape), end - line));
+      const Matrix<T> dy{call.dy.as<T>() + line * shape.out().width * shape.filters, patches.rows, shape.filters,
+                         shape.filters};
       add_outer_products(dy, patches, buffers.sums, line > begin, buffers.scratch);
     }
   });
   for (int part = 0; part < parts; ++part) {
     const float* sums = carve<GradientBuffers<T>>(call.workspace.as(), part, shape).sums;
     for (int filter = 0; filter < shape.filters; ++filter) {
-      copy_row(call.dweight.as() + filter * shape.patch(), sums + filter * round_up(shape.patch(), kPanel), shape.patch(),
-               part > 0 || call.dweight.accumulate);
+      copy_row(call.dweight.as() + filter * shape.patch(), sums + filter * round_up(shape.patch(), kPanel),
+               shape.patch(), part > 0 || call.dweight.accumulate);
     }
   }
 }
@@ -126,11 +131,13 @@ void backward_weight(const ConvBackwardWeight& call) {
 bool handles(const ConvShape& shape) { return shape.in.channels <= 8 && shape.patch() <= 256; }
 
 int workspace_floats(const ConvForward& call) {
-  return parts_for(call.shape) * (call.x.dtype == DType::bf16 ? floats_for<ForwardBuffers<bf16>>(call.shape) : floats_for<ForwardBuffers<float>>(call.shape));
+  return parts_for(call.shape) * (call.x.dtype == DType::bf16 ? floats_for<ForwardBuffers<bf16>>(call.shape)
+                                                              : floats_for<ForwardBuffers<float>>(call.shape));
 }
 
 int workspace_floats(const ConvBackwardWeight& call) {
-  return parts_for(call.shape) * (call.x.dtype == DType::bf16 ? floats_for<GradientBuffers<bf16>>(call.shape) : floats_for<GradientBuffers<float>>(call.shape));
+  return parts_for(call.shape) * (call.x.dtype == DType::bf16 ? floats_for<GradientBuffers<bf16>>(call.shape)
+                                                              : floats_for<GradientBuffers<float>>(call.shape));
 }
 
 void run(const ConvForward& call) {

@@ -16,7 +16,9 @@ struct Buffers {
               carver.take<float>(std::max(resize.in.width, resize.out.width) * resize.out.channels + kLanes)} {}
 };
 
-int parts_for(const MapShape& shape) { return count_parts(shape.images * shape.height, kElementsPerThread / (shape.width * shape.channels)); }
+int parts_for(const MapShape& shape) {
+  return count_parts(shape.images * shape.height, kElementsPerThread / (shape.width * shape.channels));
+}
 
 // Calls visit(buffers, first_line, last_line) for each thread's lines of `shape`.
 template <class Visit>
@@ -33,7 +35,8 @@ void stretch_line(const T* from, const Taps* columns, int width, int channels, f
   for (int x = 0; x < width; ++x, to += channels) {
     const Taps taps = columns[x];
     for_each_vector(channels, [=](int at, int lanes) INFOFLOW_INLINE_LAMBDA {
-      store(to + at, blend(load(from + taps.low * channels + at, lanes), load(from + taps.high * channels + at, lanes), taps.share));
+      store(to + at, blend(load(from + taps.low * channels + at, lanes), load(from + taps.high * channels + at, lanes),
+                           taps.share));
     });
   }
 }
@@ -47,7 +50,8 @@ void forward(const UpsampleForward& call) {
     std::array held{-1, -1};  // the input line in each buffer; neighbours take different ones
     const auto stretched = [&](int line) {
       float* buffer = buffers.lines[line % 2];
-      if (held[line % 2] != line) stretch_line(call.x.as<T>() + line * in.width * in.channels, buffers.columns, out.width, out.channels, buffer);
+      if (held[line % 2] != line)
+        stretch_line(call.x.as<T>() + line * in.width * in.channels, buffers.columns, out.width, out.channels, buffer);
       held[line % 2] = line;
       return buffer;
     };
@@ -56,7 +60,9 @@ void forward(const UpsampleForward& call) {
       const float* top = stretched(line / out.height * in.height + rows.low);
       const float* bottom = stretched(line / out.height * in.height + rows.high);
       T* y = call.y.as<T>() + line * length;
-      for_each_vector(length, [=](int at, int lanes) INFOFLOW_INLINE_LAMBDA { store(y + at, blend(load(top + at), load(bottom + at), rows.share), lanes); });
+      for_each_vector(length, [=](int at, int lanes) INFOFLOW_INLINE_LAMBDA {
+        store(y + at, blend(load(top + at), load(bottom + at), rows.share), lanes);
+      });
     }
   });
 }
@@ -76,7 +82,9 @@ void backward(const UpsampleBackward& call) {
         const float weight = Axis::weight(call.resize.rows.source(row), y);
         const T* dy = call.dy.as<T>() + out.offset(line / in.height, row, 0);
         const bool add = row > readers.begin;
-        for_each_vector(out.width * channels, [=](int at, int lanes) INFOFLOW_INLINE_LAMBDA { put(wide + at, weight * load(dy + at, lanes), kLanes, add); });
+        for_each_vector(out.width * channels, [=](int at, int lanes) INFOFLOW_INLINE_LAMBDA {
+          put(wide + at, weight * load(dy + at, lanes), kLanes, add);
+        });
       }
       memset(narrow, 0, in.width * channels * sizeof(float));
       for (int x = 0; x < out.width && readers.begin < readers.end; ++x) {

@@ -33,9 +33,11 @@ struct Convolution {
     const int words = point_words();
     for (int tap = 0; tap < 9; ++tap) {
       if (backward) {
-        pack_rows<T>({weight + (8 - tap) * out.channels + first, in.channels, outputs, 9 * out.channels}, panel + tap * words);
+        pack_rows<T>({weight + (8 - tap) * out.channels + first, in.channels, outputs, 9 * out.channels},
+                     panel + tap * words);
       } else {
-        pack_columns<T>({weight + (first * 9 + tap) * in.channels, outputs, in.channels, 9 * in.channels}, panel + tap * words);
+        pack_columns<T>({weight + (first * 9 + tap) * in.channels, outputs, in.channels, 9 * in.channels},
+                        panel + tap * words);
       }
     }
     for (Word* at = panel; at < panel + words; at += kLanes) {
@@ -48,36 +50,44 @@ struct Convolution {
         transform<3, 4, spread_filter>([&](int index) { return low_halves(tap(index)); },
                                        [&](int point, Vec value) { lows[point] = to_bf16(value); });
         transform<3, 4, spread_filter>([&](int index) { return high_halves(tap(index)); },
-                                       [&](int point, Vec value) { store_lanes(at + point * words, pair_up(lows[point], to_bf16(value)), kLanes); });
+                                       [&](int point, Vec value) {
+                                         store_lanes(at + point * words, pair_up(lows[point], to_bf16(value)), kLanes);
+                                       });
       }
     }
   }
 
   // One block of tiles by one panel of outputs: all 16 products, then the outputs, while the products are in L1.
-  void finish_block(const T* inputs, const Spread<T>& spread, const Word* panel, int column, Tile& tile, int tiles, const Sink& result) const {
+  void finish_block(const T* inputs, const Spread<T>& spread, const Word* panel, int column, Tile& tile, int tiles,
+                    const Sink& result) const {
     std::array<Block, kPoints> products;
     for (int point = 0; point < kPoints; ++point) {
       Block block{};
-      multiply_block(block, inputs + point * spread.pitch, spread.stride, kPerWord<T>, panel + point * point_words(), depth());
-      for_each_in_block([&](int row, int half) INFOFLOW_INLINE_LAMBDA { products[point][row][half] = block[row][half]; });
+      multiply_block(block, inputs + point * spread.pitch, spread.stride, kPerWord<T>, panel + point * point_words(),
+                     depth());
+      for_each_in_block([&](int row, int half)
+                            INFOFLOW_INLINE_LAMBDA { products[point][row][half] = block[row][half]; });
     }
     const MapShape shape = out;
     const bool accumulate = result.accumulate;
     for (int row = 0; row < tiles; ++row, tile.advance(shape)) {
       T* corner = result.as<T>() + shape.offset(tile.image, tile.y, tile.x) + column;
-      const std::array inside{true, tile.x + 1 < shape.width, tile.y + 1 < shape.height, shape.contains(tile.y + 1, tile.x + 1)};
+      const std::array inside{true, tile.x + 1 < shape.width, tile.y + 1 < shape.height,
+                              shape.contains(tile.y + 1, tile.x + 1)};
       for_each_vector(std::min(kPanel, shape.channels - column), [&](int at, int lanes) INFOFLOW_INLINE_LAMBDA {
-        transform<4, 2, gather_output>([&](int point) INFOFLOW_INLINE_LAMBDA { return products[point][row][at / kLanes]; },
-                                       [&](int pixel, Vec value) INFOFLOW_INLINE_LAMBDA {
-                                         if (inside[pixel]) put(corner + shape.offset(0, pixel / 2, pixel % 2) + at, value, lanes, accumulate);
-                                       });
+        transform<4, 2, gather_output>(
+            [&](int point) INFOFLOW_INLINE_LAMBDA { return products[point][row][at / kLanes]; },
+            [&](int pixel, Vec value) INFOFLOW_INLINE_LAMBDA {
+              if (inside[pixel]) put(corner + shape.offset(0, pixel / 2, pixel % 2) + at, value, lanes, accumulate);
+            });
       });
     }
   }
 
   void run(const In& input, const In& weight, const Sink& result, const Out& workspace) const {
     const auto panel_at = [&](int column) { return workspace.as<Word>() + column * kPoints * depth(); };
-    parallel_for(ceil_div(out.channels, kPanel), 1, [&](int panel) { spread_filters(weight.as<T>(), panel * kPanel, panel_at(panel * kPanel)); });
+    parallel_for(ceil_div(out.channels, kPanel), 1,
+                 [&](int panel) { spread_filters(weight.as<T>(), panel * kPanel, panel_at(panel * kPanel)); });
     for_each_part(Tile::count(in), parts(), [&](int part, int begin, int end) {
       const auto spread = carve<PassBuffers<T>>(workspace.as() + filter_words(), part, in);
       for (int first = begin; first < end; first += kTilesPerPass) {
@@ -86,7 +96,8 @@ struct Convolution {
         for (int column = 0; column < out.channels; column += kPanel) {
           Tile tile = Tile::at(out, first);
           for (int done = 0; done < tiles; done += kBlockRows) {
-            finish_block(spread.data + done * spread.stride, spread, panel_at(column), column, tile, std::min(kBlockRows, tiles - done), result);
+            finish_block(spread.data + done * spread.stride, spread, panel_at(column), column, tile,
+                         std::min(kBlockRows, tiles - done), result);
           }
         }
       }
@@ -94,7 +105,9 @@ struct Convolution {
   }
 };
 
-int sums_per_point(const ConvShape& shape) { return round_up(shape.filters, kPanel) * round_up(shape.in.channels, kPanel) + 16; }
+int sums_per_point(const ConvShape& shape) {
+  return round_up(shape.filters, kPanel) * round_up(shape.in.channels, kPanel) + 16;
+}
 int gradient_parts(const ConvShape& shape) { return count_parts(Tile::count(shape.in), kTilesPerGradientPass); }
 
 template <class T>
@@ -107,7 +120,8 @@ struct GradientBuffers {
       : sums(carver.take<float>(kPoints * sums_per_point(shape))),
         x(carver, kTilesPerGradientPass, shape.in.channels),
         dy(carver, kTilesPerGradientPass, shape.filters),
-        scratch(carver.take<Word>(panel_words<T>(kTilesPerGradientPass, shape.filters) + panel_words<T>(kTilesPerGradientPass, shape.in.channels))) {}
+        scratch(carver.take<Word>(panel_words<T>(kTilesPerGradientPass, shape.filters) +
+                                  panel_words<T>(kTilesPerGradientPass, shape.in.channels))) {}
 };
 
 template <class T>
@@ -122,7 +136,8 @@ void backward_weight(const ConvBackwardWeight& call) {
       buffers.x.template fill<4, spread_input>(shape.in, call.x.as<T>(), first, tiles);
       buffers.dy.template fill<2, spread_output_gradient>(shape.out(), call.dy.as<T>(), first, tiles);
       for (int point = 0; point < kPoints; ++point) {
-        add_outer_products(buffers.dy.at_point(point, tiles), buffers.x.at_point(point, tiles), buffers.sums + point * point_floats, first > begin, buffers.scratch);
+        add_outer_products(buffers.dy.at_point(point, tiles), buffers.x.at_point(point, tiles),
+                           buffers.sums + point * point_floats, first > begin, buffers.scratch);
       }
     }
   });
@@ -144,7 +159,8 @@ void backward_weight(const ConvBackwardWeight& call) {
 }
 
 int floats_to_convolve(const ConvShape& shape, DType dtype, bool backward) {
-  return dtype == DType::bf16 ? Convolution<bf16>(shape, backward).workspace_floats() : Convolution<float>(shape, backward).workspace_floats();
+  return dtype == DType::bf16 ? Convolution<bf16>(shape, backward).workspace_floats()
+                              : Convolution<float>(shape, backward).workspace_floats();
 }
 
 }  // namespace
@@ -152,22 +168,28 @@ int floats_to_convolve(const ConvShape& shape, DType dtype, bool backward) {
 // With more channels or fewer tiles, transforming the filters costs more than it saves.
 bool handles(const ConvShape& shape) {
   const int widest = std::max(shape.in.channels, shape.filters);
-  return shape.is_same_3x3() && std::min(shape.in.channels, shape.filters) > 8 && widest <= kMostChannels && 4 * Tile::count(shape.in) >= widest;
+  return shape.is_same_3x3() && std::min(shape.in.channels, shape.filters) > 8 && widest <= kMostChannels &&
+         4 * Tile::count(shape.in) >= widest;
 }
 
 int workspace_floats(const ConvForward& call) { return floats_to_convolve(call.shape, call.x.dtype, false); }
 int workspace_floats(const ConvBackwardData& call) { return floats_to_convolve(call.shape, call.dy.dtype, true); }
 
 int workspace_floats(const ConvBackwardWeight& call) {
-  return gradient_parts(call.shape) * (call.x.dtype == DType::bf16 ? floats_for<GradientBuffers<bf16>>(call.shape) : floats_for<GradientBuffers<float>>(call.shape));
+  return gradient_parts(call.shape) * (call.x.dtype == DType::bf16 ? floats_for<GradientBuffers<bf16>>(call.shape)
+                                                                   : floats_for<GradientBuffers<float>>(call.shape));
 }
 
 void run(const ConvForward& call) {
-  with_float_type(call.x.dtype, [&]<class T>() { Convolution<T>(call.shape, false).run(call.x, call.weight, overwriting(call.y), call.workspace); });
+  with_float_type(call.x.dtype, [&]<class T>() {
+    Convolution<T>(call.shape, false).run(call.x, call.weight, overwriting(call.y), call.workspace);
+  });
 }
 
 void run(const ConvBackwardData& call) {
-  with_float_type(call.dy.dtype, [&]<class T>() { Convolution<T>(call.shape, true).run(call.dy, call.weight, call.dx, call.workspace); });
+  with_float_type(call.dy.dtype, [&]<class T>() {
+    Convolution<T>(call.shape, true).run(call.dy, call.weight, call.dx, call.workspace);
+  });
 }
 
 void run(const ConvBackwardWeight& call) {

@@ -49,7 +49,9 @@ INFOFLOW_INLINE void transform(Read&& read, Write&& write) {
 struct Tile {
   int image, y, x;
 
-  static int count(const MapShape& shape) { return shape.images * ceil_div(shape.height, 2) * ceil_div(shape.width, 2); }
+  static int count(const MapShape& shape) {
+    return shape.images * ceil_div(shape.height, 2) * ceil_div(shape.width, 2);
+  }
   static Tile at(const MapShape& shape, int index) {
     const int across = ceil_div(shape.width, 2);
     const int down = ceil_div(shape.height, 2);
@@ -72,7 +74,10 @@ struct Spread {
 
   // The extra cache line keeps a block's rows out of one set.
   Spread(Carver& carver, int tiles, int map_channels)
-      : channels(map_channels), pitch(round_up(map_channels, kLanes)), stride(kPoints * pitch + 64 / sizeof(T)), data(carver.take<T>(tiles * stride)) {}
+      : channels(map_channels),
+        pitch(round_up(map_channels, kLanes)),
+        stride(kPoints * pitch + 64 / sizeof(T)),
+        data(carver.take<T>(tiles * stride)) {}
 
   Matrix<T> at_point(int point, int tiles) const { return {data + point * pitch, tiles, channels, stride}; }
 
@@ -93,8 +98,9 @@ struct Spread {
       }
       T* out = data + index * stride;
       for_each_vector(shape.channels, [&](int channel, int lanes) INFOFLOW_INLINE_LAMBDA {
-        transform<kSide, 4, kMap>([&](int pixel) INFOFLOW_INLINE_LAMBDA { return load(pixels[pixel] + channel, lanes); },
-                                  [&](int point, Vec value) INFOFLOW_INLINE_LAMBDA { store(out + point * point_pitch + channel, value); });
+        transform<kSide, 4, kMap>(
+            [&](int pixel) INFOFLOW_INLINE_LAMBDA { return load(pixels[pixel] + channel, lanes); },
+            [&](int point, Vec value) INFOFLOW_INLINE_LAMBDA { store(out + point * point_pitch + channel, value); });
       });
     }
   }

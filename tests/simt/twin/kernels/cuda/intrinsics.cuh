@@ -44,7 +44,8 @@ void wait_for_copies() {
 }
 
 template <class... Parameters>
-void launch(void (*kernel)(Parameters...), dim3 grid, int threads, int shared_bytes, std::type_identity_t<Parameters>... arguments) {
+void launch(void (*kernel)(Parameters...), dim3 grid, int threads, int shared_bytes,
+            std::type_identity_t<Parameters>... arguments) {
   static_assert((sizeof(Parameters) + ... + 0) <= 4096, "a kernel's parameters are limited to 4 KB");
   simt::run_grid(grid, threads, shared_bytes, [&] { kernel(arguments...); });
 }

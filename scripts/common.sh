@@ -1,0 +1,28 @@
+# shellcheck shell=bash
+# Sourced by the other scripts. Moves to the project's root.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# Installs those of the Debian or Ubuntu packages that are missing.
+install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "This is not Debian or Ubuntu, so nothing is installed. The build needs: $*" >&2
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  echo "Installing ${missing[*]}" >&2
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# Installs what the build needs, and prepares the folder build.
+configure() {
+  install_packages g++ cmake ninja-build libfmt-dev libdnnl-dev librandom123-dev nlohmann-json3-dev libtoml11-dev \
+    libcli11-dev zlib1g-dev libjpeg-dev libpng-dev libexif-dev libgtest-dev libgmock-dev libboost-context-dev
+  cmake --preset default
+}
