@@ -56,6 +56,7 @@ void Program::run() {
 
 std::vector<double> Program::run_timed() {
   std::vector<std::function<void()>> work;
+  work.reserve(launches_.size());
   for (const auto& launch : launches_) work.emplace_back([&launch] { run_in_range(*launch); });
   if (device_.is_cuda()) return kernels::cuda::time_each(work);
   std::vector<double> seconds;

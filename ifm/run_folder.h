@@ -42,7 +42,7 @@ struct Selection {
 
 struct Checkpoint {
   int step = 0;
-  double seconds = 0;
+  double seconds = 0;  // in steps
   std::uintmax_t metrics_bytes = 0;
   std::string data_fingerprint;
   TensorMap state;

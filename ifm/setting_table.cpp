@@ -40,8 +40,6 @@ const std::vector<SettingInfo>& setting_table() {
       {"logit-penalty", kMethod, &S::logit_penalty, "sd: the weight of half the mean squared logit", 0, 1e6},
       {"nuisance-weight", kMethod, &S::nuisance_weight, "ice: the weight of the nuisance classifier's cross-entropy", 0,
        1e6},
-      choice("nuisance-loss", kMethod, &S::nuisance_loss,
-             "ice: maximise that cross-entropy, or minimise it against other images' labels", {"maximise", "confuse"}),
       {"nuisance-steps", kMethod, &S::nuisance_steps, "ice: updates of the nuisance classifier in each step", 1, 100},
 
       choice("objective", kFlows, &S::objective, "The bound F that the critics maximise", objective_names()),

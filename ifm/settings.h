@@ -19,7 +19,6 @@ struct Settings {
   int width = 0, depth = 0;
   double logit_penalty = 0.1, nuisance_weight = 0.05;
   int nuisance_steps = 5;
-  std::string nuisance_loss = "maximise";
 
   std::string objective = "jsd", marginals = "same-image";
   double ifm_weight = 100, reach = 0, critic_rate = 1e-3;

@@ -74,7 +74,6 @@ class Training {
             "cannot resume {}: the data is not what it was trained on", folder_.string());
     import_tensors(learner_.state(), checkpoint_.state, (folder_ / kStateFile).string());
     learner_.counter().set(step_ = checkpoint_.step);
-    earlier_seconds_ = checkpoint_.seconds;
   }
 
   bool is_finished() const { return step_ == settings_.steps && std::filesystem::exists(folder_ / kResultFile); }
@@ -84,8 +83,10 @@ class Training {
     observer_.started(settings_, data_, target_, learner_.terms(), step_);
     while (step_ < settings_.steps) {
       const int validation = next_validation();
+      const Clock::time_point start = Clock::now();
       advance(validation);
       const std::vector<double> means = recent_means();
+      checkpoint_.seconds += seconds_since(start);
       if (step_ % kLogSteps == 0 || step_ == settings_.steps) log.add_terms(step_, means);
       observer_.advanced({step_, settings_.steps, means});
       if (step_ == validation) validate(log);
@@ -161,7 +162,6 @@ class Training {
     for (const auto& [name, selection] : checkpoint_.selections) write_weights(folder_, name, selection.weights);
     checkpoint_.state = std::move(state);
     checkpoint_.step = step_;
-    checkpoint_.seconds = earlier_seconds_ + seconds_since(start_);
     checkpoint_.metrics_bytes = log.flush();
     checkpoint_.write(folder_);
     flush_to_disk(folder_);
@@ -177,8 +177,7 @@ class Training {
   Evaluator validator_;
   Checkpoint checkpoint_;
   int step_ = 0;
-  double earlier_seconds_ = 0;
-  Clock::time_point start_ = Clock::now(), last_save_ = start_;
+  Clock::time_point last_save_ = Clock::now();
 };
 
 }  // namespace

@@ -137,8 +137,7 @@ class FiRevNet final : public BijectiveModel {
     kept = rotate(kept.reshape({latent.extent(0), -1}), 1, -centre()).reshape(kept.shape());
     for (int level = kLevels - 1; level >= 0; --level) {
       Halves stream{kept, take_half(level)};
-      for (auto coupling = levels_[level].rbegin(); coupling != levels_[level].rend(); ++coupling)
-        stream = coupling->invert(stream);
+      for (std::size_t index = levels_[level].size(); index-- > 0;) stream = levels_[level][index].invert(stream);
       kept = unsqueeze(stream.joined());
     }
     return kept;

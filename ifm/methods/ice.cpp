@@ -48,7 +48,9 @@ class Ice final : public Method {
     return {classification_term(output.logits, batch.labels),
             {{"bits", "per dimension of the 8-bit image"},
              {affine(nats, std::numbers::log2e_v<float>), Tensor::scalar(1.0F, device)}},
-            nuisance_term(nuisance_classifier_(nuisance), batch.labels)};
+            {{"nuisance", "its classifier's cross-entropy, in nats: log(classes) when it learns nothing"},
+             {cross_entropy(nuisance_classifier_(nuisance), batch.labels),
+              Tensor::scalar(static_cast<float>(-settings_.nuisance_weight), device)}}};
   }
 
   void update(const StepCounter& counter) override {
@@ -63,17 +65,6 @@ class Ice final : public Method {
   }
 
  private:
-  // Once the classifier is sure and right, its cross-entropy has no gradient left to climb. Pulling it towards other
-  // images' labels has the same optimum, a classifier that knows nothing, and does not saturate.
-  Term nuisance_term(const Tensor& logits, const Tensor& labels) const {
-    const bool confuse = settings_.nuisance_loss == "confuse";
-    const auto weight = static_cast<float>(confuse ? settings_.nuisance_weight : -settings_.nuisance_weight);
-    return {{"nuisance",
-             fmt::format("its classifier's cross-entropy on {} labels, in nats: log(classes) if it knows nothing",
-                         confuse ? "other images'" : "the")},
-            {cross_entropy(rotate(logits, 0, confuse ? 1 : 0), labels), Tensor::scalar(weight, logits.device())}};
-  }
-
   const Settings& settings_;
   DType dtype_;
   Mlp nuisance_classifier_;

@@ -37,6 +37,15 @@ TEST_P(Ops, UpsamplingGivesPyTorchsValues) {
   EXPECT_THAT(upsample_bilinear(x, {1, 5, true}).to_floats(), ElementsAre(0, 0.25, 0.5, 0.75, 1));
 }
 
+// A CPU writes a result this large past its caches.
+TEST_P(Ops, ALargeUpsamplingEqualsItsParts) {
+  for (const DType dtype : {DType::f32, DType::bf16}) {
+    const Tensor x = cast(normal({17, 9, 9, 64}), dtype);
+    EXPECT_TRUE(slice(upsample_bilinear(x, {128, 128}), 0, 16, 17).to_floats() ==
+                upsample_bilinear(slice(x, 0, 16, 17), {128, 128}).to_floats());
+  }
+}
+
 TEST_P(Ops, ACastRoundsAndPassesTheGradientBack) {
   const Tensor x = with_gradient(Tensor::from(std::vector{1.00390625F, 1.01171875F}, {2}, device));
   const Tensor rounded = cast(x, DType::bf16);

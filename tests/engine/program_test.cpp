@@ -28,7 +28,7 @@ class Toy : public Module {
     add_child("strided", strided_);
     add_child("head", head_);
     add_child("critic", critic_);
-    optimizer_.emplace(
+    optimizer_ = std::make_unique<Optimizer>(
         parameters(),
         OptimizerOptions{.rule = Rule::adamw, .learning_rate = {0.01F, Decay::cosine, 2, 60}, .clip_norm = 1}, dtype);
   }
@@ -58,7 +58,7 @@ class Toy : public Module {
   Conv2d strided_;
   Linear head_;
   Mlp critic_;
-  std::optional<Optimizer> optimizer_;
+  std::unique_ptr<Optimizer> optimizer_;
 };
 
 class Replay : public DeviceTest {};

@@ -100,6 +100,28 @@ INFOFLOW_INLINE Vec load(const bf16* from, int count = kLanes) {
 INFOFLOW_INLINE void store(float* to, Vec value, int count = kLanes) { store_lanes(to, value, count); }
 INFOFLOW_INLINE void store(bf16* to, Vec value, int count = kLanes) { store_lanes(to, to_bf16(value), count); }
 
+// A whole, aligned vector, written without first reading its cache line.
+template <class T>
+INFOFLOW_INLINE void store_past_caches(T* to, Vec value) {
+#if defined(__AVX512BF16__)
+  if constexpr (std::is_same_v<T, float>) _mm512_stream_ps(to, value);
+  if constexpr (std::is_same_v<T, bf16>)
+    _mm256_stream_si256(reinterpret_cast<__m256i*>(to), reinterpret_cast<__m256i>(to_bf16(value)));
+#elif defined(__AVX2__)
+  if constexpr (std::is_same_v<T, float>) _mm256_stream_ps(to, value);
+  if constexpr (std::is_same_v<T, bf16>)
+    _mm_stream_si128(reinterpret_cast<__m128i*>(to), reinterpret_cast<__m128i>(to_bf16(value)));
+#else
+  store(to, value);
+#endif
+}
+
+INFOFLOW_INLINE void finish_stores_past_caches() {
+#ifdef __AVX2__
+  _mm_sfence();
+#endif
+}
+
 template <class T>
 INFOFLOW_INLINE void put(T* to, Vec value, int count, bool accumulate) {
   store(to, accumulate ? value + load(to, count) : value, count);

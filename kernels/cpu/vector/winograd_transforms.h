@@ -58,9 +58,11 @@ struct Tile {
     return {index / across / down, index / across % down * 2, index % across * 2};
   }
   INFOFLOW_INLINE void advance(const MapShape& shape) {
-    if ((x += 2) < shape.width) return;
+    x += 2;
+    if (x < shape.width) return;
     x = 0;
-    if ((y += 2) < shape.height) return;
+    y += 2;
+    if (y < shape.height) return;
     y = 0;
     ++image;
   }
