@@ -30,7 +30,7 @@ struct Settings {
   int steps = 1500, batch = 128, seed = 0, warmup = 0;
   std::string optimizer = "sgd", schedule = "constant";
   double epochs = 0, learning_rate = 1e-3, momentum = 0.9, weight_decay = 5e-4, clip = 0;
-  int validations = 10;
+  int validations = 5;
 
   std::string device = "auto", precision = "auto";
   int threads = 0;
