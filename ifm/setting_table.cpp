@@ -74,7 +74,7 @@ const std::vector<SettingInfo>& setting_table() {
       {"device", kMachineGroup, &S::device, "auto, cpu, cuda or cuda:I"},
       choice("precision", kMachineGroup, &S::precision, "auto is bf16 where the hardware has it",
              {"auto", "fp32", "tf32", "bf16"}),
-      {"threads", kMachineGroup, &S::threads, "CPU threads; 0 for one on each core", 0, 1024},
+      {"threads", kMachineGroup, &S::threads, "CPU threads; 0 for all that the machine has", 0, 1024},
       {"graph", kMachineGroup, &S::graph, "Replay a GPU's step as one CUDA Graph"},
       {"checkpoint-seconds", kMachineGroup, &S::checkpoint_seconds, "Time between checkpoints", 0, 1e9},
   };

@@ -17,8 +17,8 @@ struct Settings {
 
   std::string method = "ifm", model = "cnn4";
   int width = 0, depth = 0;
-  double logit_penalty = 0.1, nuisance_weight = 0.05;
-  int nuisance_steps = 5;
+  double logit_penalty = 0.1, nuisance_weight = 3;
+  int nuisance_steps = 1;
 
   std::string objective = "jsd", marginals = "same-image";
   double ifm_weight = 100, reach = 0, critic_rate = 1e-3;

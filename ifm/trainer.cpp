@@ -34,6 +34,13 @@ Settings fully_resolved(Settings settings, const Target& target, const Dataset& 
   return settings;
 }
 
+// Keeps the run's precision, so that its figures come out the same, except for tf32, which a CPU lacks.
+Settings settings_for_any_machine(const Path& folder, const Overrides& overrides) {
+  Overrides machine{{"device", "auto"}, {"threads", "0"}};
+  if (read_run_settings(folder).precision == "tf32") machine["precision"] = "fp32";
+  return read_run_settings(folder, merged(machine, overrides));
+}
+
 // Leaves the model with whichever weights it tested last. Files that hold the same ones are tested once.
 RunResult test_weights(const Path& folder, const Learner& learner, const Dataset& data, const Target& target,
                        const Checkpoint& checkpoint) {
@@ -111,6 +118,7 @@ class Training {
 
   // A GPU's steps are queued in runs, since reading their terms waits for them.
   void advance(int limit) {
+    const Scope scope("steps");
     const int run = target_.device.is_cuda() ? kLogSteps : 1;
     for (const int end = std::min(limit, (step_ / run + 1) * run); step_ < end; ++step_)
       observer_.run_step(learner_.step());
@@ -202,8 +210,7 @@ RunResult train(const Overrides& overrides, const Path& folder, bool resume, Tra
 }
 
 OpenRun::OpenRun(const Path& folder, const Overrides& overrides, DataCache& cache)
-    : settings(
-          read_run_settings(folder, merged({{"device", "auto"}, {"precision", "auto"}, {"threads", "0"}}, overrides))),
+    : settings(settings_for_any_machine(folder, overrides)),
       target(prepare_machine(settings)),
       data(settings, target, cache),
       checkpoint(Checkpoint::read(folder)),

@@ -114,7 +114,7 @@ std::string run_section(const RunReport& run) {
   for (const Curve& curve : run.metrics.terms) (curve.name.starts_with('F') ? flows : losses).push_back(curve);
   return fmt::format(
       R"(<section><h2>{}</h2><p>{} with {} on {}. {} steps in {:.1f} s on {}.</p>{}<div class="columns">{})"
-      R"(<figure><h3>Digit accuracy of the last weights, in %</h3>{}<p>Rows are digits, and columns are textures. Training saw only the diagonal.</p></figure>)"
+      R"(<figure><h3>Digit accuracy on each texture</h3>{}<p>The last weights, in %. Rows are digits, and columns are textures. Training saw only the diagonal.</p></figure>)"
       R"({}{}</div><details><summary>Settings</summary><pre>{}</pre></details></section>)",
       escaped(run.name), escaped(run.settings.model), escaped(run.settings.method), escaped(run.result.data),
       run.result.steps, run.result.seconds, escaped(run.result.machine), pictures(run.inspection),

@@ -78,7 +78,10 @@ void set_defaults(Settings& settings) {
   settings.schedule = "cosine";
   settings.weight_decay = 0;
   settings.clip = 10;
-  settings.steps = 10000;
+  settings.steps = 16000;
+  settings.validations = 20;
+  settings.learning_rate = 0.01;
+  settings.critic_rate = 2e-4;
 }
 
 }  // namespace

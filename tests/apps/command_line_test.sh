@@ -29,9 +29,9 @@ contains out "cnn4"
 # A whole run, with flags over a config file, and a name that must stay text in the report.
 printf 'steps = 9\nseed = 3\n' >mine.toml
 whole='<b>&"whole'
-exits_with 0 "$ifm" train --out "$whole" --config mine.toml --steps 400 "${tiny[@]}"
+exits_with 0 "$ifm" train --out "$whole" --config mine.toml --steps 2000 "${tiny[@]}"
 for text in synthetic best-digit best-texture aligned; do contains out "$text"; done
-for text in "400/400 loss" "images/s" "nats"; do contains err "$text"; done
+for text in "2000/2000 loss" "images/s" "nats"; do contains err "$text"; done
 if grep -q $'[\r\033]' err; then fail "a pipe got terminal codes"; fi
 contains "$whole/config.toml" "seed = 3"
 contains "$whole/report.html" '&#60;b&#62;&#38;&#34;whole'
@@ -41,7 +41,7 @@ cmp out table
 refuses 1 "already holds a run" train --out "$whole"
 
 # Killed at any moment, often in a save, a run continues to the same bits. SIGTERM saves first.
-resume=("$ifm" train --out killed --resume --seed 3 --steps 400 --checkpoint-seconds 0 "${tiny[@]}")
+resume=("$ifm" train --out killed --resume --seed 3 --steps 2000 --checkpoint-seconds 0 "${tiny[@]}")
 timeout -s KILL 0.05 "${resume[@]}" >/dev/null 2>&1 || true
 for delay in 0 0.013 0.029 0.047; do
   : >log

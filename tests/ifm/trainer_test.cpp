@@ -61,7 +61,7 @@ TEST_P(Trainer, ResumeEqualsUninterruptedForEveryMethod) {
 }
 
 TEST_P(Trainer, SelectsOnValidationAndEvaluatesAgainToTheSameResult) {
-  const RunResult result = run("run", {{"validations", "7"}});
+  const RunResult result = run("run", {{"validations", "7"}, {"precision", "fp32"}});
   const Metrics metrics = Metrics::read(folder / "run" / kMetricsFile);
   ASSERT_EQ(metrics.digit.points.size(), 7);
   const auto best_step = [](const Curve& curve) {
@@ -70,6 +70,7 @@ TEST_P(Trainer, SelectsOnValidationAndEvaluatesAgainToTheSameResult) {
   EXPECT_EQ(result.named("best-digit").step, best_step(metrics.digit));
   EXPECT_EQ(result.named("best-texture").step, best_step(metrics.texture));
   const RunResult again = evaluate_run(folder / "run", OpenRun(folder / "run", {{"device", GetParam()}}, cache));
+  EXPECT_EQ(again.machine, result.machine);
   for (const WeightsResult& weights : RunResult::read(folder / "run").weights) {
     EXPECT_EQ(again.named(weights.name).test.digit, weights.test.digit);
     EXPECT_EQ(again.named(weights.name).test.aligned, weights.test.aligned);
