@@ -22,10 +22,12 @@ Measurement measure(const BenchCommand& command, const std::string& name, const 
     result.whole.flops += launch->flops;
     result.whole.bytes += launch->bytes;
   }
-  if (command.kernel.empty())
+  if (command.kernel.empty()) {
     result.whole.seconds = time_program(*workload.program, target.device, target.device.is_cuda() ? 0.05 : 0.3);
-  if (command.kernels || !command.kernel.empty())
+  }
+  if (command.kernels || !command.kernel.empty()) {
     result.launches = time_launches(*workload.program, target.device, command.kernel);
+  }
   return result;
 }
 
@@ -38,8 +40,9 @@ Json to_json(const LaunchTime& time) {
 
 void print_json(const Target& target, const Ceilings& ceilings, const std::vector<Measurement>& measurements) {
   Json report{{"format", 1}, {"device", target.device.description()}, {"precision", target.precision()}};
-  if (ceilings.flops > 0)
+  if (ceilings.flops > 0) {
     report["ceilings"] = {{"flops_per_second", ceilings.flops}, {"bytes_per_second", ceilings.bytes}};
+  }
   for (const Measurement& measurement : measurements) {
     Json entry = measurement.whole.seconds > 0 ? to_json(measurement.whole) : Json{{"name", measurement.whole.name}};
     entry["peak_bytes"] = measurement.peak_bytes;
@@ -51,20 +54,23 @@ void print_json(const Target& target, const Ceilings& ceilings, const std::vecto
 
 void print_tables(const Target& target, const Ceilings& ceilings, const std::vector<Measurement>& measurements) {
   fmt::print("{}\n", target.description());
-  if (ceilings.flops > 0)
+  if (ceilings.flops > 0) {
     fmt::print("Ceilings: {:.0f} GFLOP/s in a large matrix product, {:.0f} GB/s in a large copy\n",
                ceilings.flops / 1e9, ceilings.bytes / 1e9);
+  }
   std::vector<LaunchTime> wholes;
   for (const Measurement& measurement : measurements) {
-    if (!measurement.launches.empty())
+    if (!measurement.launches.empty()) {
       fmt::print("\n{}:\n{}", measurement.whole.name, launch_table(measurement.launches, ceilings).plain());
+    }
     wholes.push_back(measurement.whole);
   }
   if (wholes.front().seconds == 0) return;
   Table table = launch_table(wholes, ceilings);
   table.rows[0].emplace_back("peak MB");
-  for (std::size_t index = 0; index < wholes.size(); ++index)
+  for (std::size_t index = 0; index < wholes.size(); ++index) {
     table.rows[index + 1].push_back(fmt::format("{:.1f}", static_cast<double>(measurements[index].peak_bytes) / 1e6));
+  }
   fmt::print("\n{}", table.plain());
 }
 
@@ -74,8 +80,9 @@ void BenchCommand::run() const {
   const Target target = prepare_machine(resolve_settings(settings));
   const std::vector<std::string> defaults = kernel.empty() ? workload_names() : std::vector<std::string>{"paper"};
   std::vector<Measurement> measurements;
-  for (const std::string& name : workloads.empty() ? defaults : workloads)
+  for (const std::string& name : workloads.empty() ? defaults : workloads) {
     measurements.push_back(measure(*this, name, target));
+  }
   require<UsageError>(
       kernel.empty() ||
           std::ranges::any_of(measurements, [](const Measurement& each) { return !each.launches.empty(); }),

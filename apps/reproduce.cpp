@@ -18,7 +18,8 @@ constexpr const char* kSelectionNote = "* Selected with shifted validation label
 std::optional<RunResult> train_or_diverge(const Overrides& settings, const Path& folder, DataCache& cache) {
   ProgressDisplay display(folder);
   try {
-    return train(settings, folder, true, display, cache);
+    // Spelling out the defaults makes a run from other settings, such as a short trial, an error and not a result.
+    return train(merged(recipe_of(resolve_settings(settings)), settings), folder, true, display, cache);
   } catch (const Diverged& error) {
     fmt::print(stderr, "{}\n", error.what());
     return std::nullopt;
@@ -70,9 +71,7 @@ Json to_json(const RowResult& result) {
 
 void ReproduceCommand::run() const {
   const Experiment experiment = Experiment::named(table, recipes);
-  // Naming even absent data makes a folder that was filled from other data an error.
-  const Overrides common = merged({{"mnist", ""}, {"textures", ""}}, settings);
-  const bool synthetic = resolve_settings(common).mnist.empty();
+  const bool synthetic = resolve_settings(settings).mnist.empty();
   const std::set<int> sets(texture_sets.begin(), texture_sets.end());
   DataCache cache;
   std::map<std::string, std::vector<std::optional<RunResult>>> runs;
@@ -84,19 +83,24 @@ void ReproduceCommand::run() const {
         fmt::print(stderr, "Run {} of {}: {}\n", ++started, experiment.recipes.size() * sets.size() * seeds, name);
         const Overrides own =
             merged(recipe.settings, {{"texture-index", std::to_string(set)}, {"seed", std::to_string(seed)}});
-        runs[recipe.name].push_back(train_or_diverge(merged(common, own), Path(out) / name, cache));
+        runs[recipe.name].push_back(train_or_diverge(merged(settings, own), Path(out) / name, cache));
       }
     }
   }
 
+  std::string changes;
+  for (const char* name : {"steps", "batch", "textures-per-class"}) {
+    if (settings.contains(name)) changes += fmt::format(", with --{} {}", name, settings.at(name));
+  }
   std::vector<RowResult> results;
   Json json{{"format", 1}, {"synthetic", synthetic}, {"texture_sets", sets}, {"seeds", seeds}};
-  for (const TableRow& row : experiment.rows)
+  for (const TableRow& row : experiment.rows) {
     json["rows"].push_back(to_json(results.emplace_back(row, runs[row.recipe])));
+  }
   const std::string heading =
-      fmt::format("Test accuracy on {}: mean ± standard deviation over texture sets {} and {} seed{}.",
+      fmt::format("Test accuracy on {}: mean ± standard deviation over texture sets {} and {} seed{}{}.",
                   synthetic ? "the synthetic set, which is not the paper's data" : "shiftedMNIST",
-                  fmt::join(sets, ", "), seeds, seeds == 1 ? "" : "s");
+                  fmt::join(sets, ", "), seeds, seeds == 1 ? "" : "s", changes);
   const bool any_selected =
       std::ranges::any_of(experiment.rows, [](const TableRow& row) { return row.weights != kLastWeights; });
   const std::array<std::array<std::string, 3>, 3> forms{{

@@ -38,8 +38,9 @@ std::string clock_time(double seconds) {
 std::string Table::plain() const {
   std::vector<std::size_t> widths(rows.front().size());
   for (const auto& row : rows) {
-    for (std::size_t column = 0; column < row.size(); ++column)
+    for (std::size_t column = 0; column < row.size(); ++column) {
       widths[column] = std::max(widths[column], width_of(row[column]));
+    }
   }
   std::string text;
   for (const auto& row : rows) {
@@ -67,9 +68,10 @@ std::string Table::markdown() const {
 
 std::string result_text(const RunResult& result) {
   Table table{{{"weights", "step", "digit", "texture", "aligned"}}};
-  for (const auto& [name, step, test] : result.weights)
+  for (const auto& [name, step, test] : result.weights) {
     table.rows.push_back(
         {name, std::to_string(step), percent(test.digit), percent(test.texture), percent(test.aligned)});
+  }
   return fmt::format("Test accuracy on {}:\n{}The best-* weights were selected with shifted validation labels.\n",
                      printable(result.data), table.plain());
 }

@@ -66,8 +66,9 @@ kernels::Sink gradient_sink(const Tensor& input) {
 void pass_gradient(const Tensor& input, const Tensor& gradient) {
   if (!input.node()) return;
   GradientNode& node = *input.node();
-  if (node.gradient || gradient.dtype() != input.dtype())
+  if (node.gradient || gradient.dtype() != input.dtype()) {
     return launch(input.device(), kernels::copy_call(gradient.in(), gradient_sink(input)));
+  }
   node.gradient = gradient.detach();
   node.has_gradient = node.borrowed = true;
 }

@@ -27,8 +27,9 @@ Device Device::cuda(int index) {
 std::string Device::name() const { return is_cuda() ? fmt::format("cuda:{}", kernels::cuda::gpu().index) : "cpu"; }
 
 std::string Device::description() const {
-  if (is_cuda())
+  if (is_cuda()) {
     return fmt::format("{} ({}, sm_{})", name(), kernels::cuda::gpu().name, kernels::cuda::gpu().capability);
+  }
   const int threads = kernels::cpu::thread_count();
   return fmt::format("cpu ({} thread{}, {})", threads, threads == 1 ? "" : "s", name_of(kernels::cpu::active_isa()));
 }

@@ -61,9 +61,10 @@ Mlp::Mlp(Initializer& initializer, int inputs, const std::vector<int>& hidden, i
 
 Tensor Mlp::operator()(const Tensor& x) const {
   Tensor hidden = x;
-  for (const Linear& layer : layers_)
+  for (const Linear& layer : layers_) {
     hidden =
         &layer == &layers_.back() ? layer(hidden) : add_leaky_relu(linear(hidden, layer.weight), layer.bias, slope_);
+  }
   return hidden;
 }
 

@@ -20,8 +20,9 @@ std::vector<float> swap_layout(const std::vector<float>& values, const Shape& sh
   std::vector<float> result(values.size());
   for (int first = 0; first < std::ssize(values); first += rows * columns) {
     for (int row = 0; row < rows; ++row) {
-      for (int column = 0; column < columns; ++column)
+      for (int column = 0; column < columns; ++column) {
         result[first + column * rows + row] = values[first + row * columns + column];
+      }
     }
   }
   return result;
@@ -35,8 +36,9 @@ void append(std::vector<NamedTensor>& to, const std::vector<NamedTensor>& more) 
 
 TensorMap export_tensors(const std::vector<NamedTensor>& tensors) {
   TensorMap stored;
-  for (const NamedTensor& named : tensors)
+  for (const NamedTensor& named : tensors) {
     stored[named.name] = {file_shape(named), swap_layout(named.tensor->to_floats(), named.tensor->shape(), true)};
+  }
   return stored;
 }
 
@@ -47,8 +49,9 @@ void import_tensors(const std::vector<NamedTensor>& tensors, const TensorMap& st
     require(found->second.shape == file_shape(named), "'{}' in {} has the shape {}, but the model's is {}", named.name,
             source, to_string(found->second.shape), to_string(file_shape(named)));
   }
-  for (const NamedTensor& named : tensors)
+  for (const NamedTensor& named : tensors) {
     named.tensor->assign(swap_layout(stored.at(named.name).values, named.tensor->shape(), false));
+  }
 }
 
 Tensor Initializer::uniform(const Shape& shape, int fan_in) {

@@ -36,9 +36,10 @@ Optimizer::Optimizer(const std::vector<NamedTensor>& parameters, const Optimizer
     moved.assign(parameter.tensor->to_floats());
     parameters_.push_back(*parameter.tensor = moved);
     state_.push_back({"first." + parameter.name, &moments_.emplace_back(slot(first_moment_)), parameter.flat_in_file});
-    if (second_moment_)
+    if (second_moment_) {
       state_.push_back(
           {"second." + parameter.name, &moments_.emplace_back(slot(second_moment_)), parameter.flat_in_file});
+    }
     offset += slot_size(parameter);
   }
 }

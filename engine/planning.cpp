@@ -22,8 +22,9 @@ std::vector<std::vector<int>> launches_using_each_temporary(const Recording& rec
   std::vector<std::vector<int>> uses(recording.temporaries.size());
   for (int index = 0; index < std::ssize(recording.launches); ++index) {
     recording.launches[index]->for_each_view([&](const kernels::View& view, bool /*written*/) {
-      if (const int temporary = Recording::resolve(view.data).temporary; temporary >= 0)
+      if (const int temporary = Recording::resolve(view.data).temporary; temporary >= 0) {
         uses[temporary].push_back(index);
+      }
     });
   }
   return uses;
@@ -33,8 +34,9 @@ std::vector<std::vector<int>> launches_using_each_temporary(const Recording& rec
 
 LaunchOrder LaunchOrder::sequential(int launches) {
   LaunchOrder order;
-  for (int index = 0; index < launches; ++index)
+  for (int index = 0; index < launches; ++index) {
     order.waits_for_.push_back(index == 0 ? std::vector<int>{} : std::vector{index - 1});
+  }
   return order;
 }
 
@@ -100,8 +102,9 @@ void MemoryPlan::bind(Recording& recording) const {
     });
   }
   for (std::size_t index = 0; index < offsets.size(); ++index) {
-    if (const auto result = recording.temporaries[index].storage.lock())
+    if (const auto result = recording.temporaries[index].storage.lock()) {
       *result = {arena->data + offsets[index], arena->owner};
+    }
   }
 }
 

@@ -81,8 +81,9 @@ TensorFile decode_safetensors(std::string_view bytes) {
   } catch (const nlohmann::json::exception&) {
     fail("its header is malformed");
   }
-  if (const auto stored = file.metadata.extract(kChecksum))
+  if (const auto stored = file.metadata.extract(kChecksum)) {
     require(stored.mapped() == checksum(data), "its checksum does not match its data");
+  }
   return file;
 }
 

@@ -136,8 +136,9 @@ float Tensor::item() const {
 void Tensor::assign(const std::vector<float>& values) const {
   require_not_recording();
   require(dtype_ == DType::f32 || dtype_ == DType::bf16, "the tensor does not hold floats");
-  if (dtype_ == DType::bf16)
+  if (dtype_ == DType::bf16) {
     return upload(std::as_bytes(std::span<const bf16>(std::vector<bf16>(values.begin(), values.end()))));
+  }
   upload(std::as_bytes(std::span(values)));
   if (node_ && node_->bf16_copy) node_->bf16_copy.assign(values);
 }

@@ -31,9 +31,10 @@ inline double estimate_information(Device device, std::optional<Bound> bound, do
     };
     const Tensor x = normal("x");
     const Tensor z = affine(x, rho) + affine(normal("noise"), std::sqrt(1 - rho * rho));
-    if (!bound)
+    if (!bound) {
       return info_nce(composed_critic(x.reshape({-1, kChoices, 1, kDimensions}),
                                       z.reshape({-1, 1, kChoices, kDimensions}), critic.as_critic()));
+    }
     const Tensor joint_and_marginal = concatenate({z, normal("independent z")}, 1);
     return information_bound(pair_critic(x.reshape({samples, kDimensions}), joint_and_marginal, critic.as_critic()),
                              *bound);

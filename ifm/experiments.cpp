@@ -54,9 +54,10 @@ Experiment Experiment::named(const std::string& table, const std::vector<std::st
   Experiment experiment = table == "paper" ? paper_table() : ablation_table();
   std::vector<std::string> names(experiment.recipes.size());
   std::ranges::transform(experiment.recipes, names.begin(), &Recipe::name);
-  for (const std::string& name : only)
+  for (const std::string& name : only) {
     require<UsageError>(std::ranges::count(names, name) > 0, "the {} table has no recipe '{}': it has {}", table, name,
                         fmt::join(names, ", "));
+  }
   const auto left_out = [&](const std::string& name) { return !only.empty() && std::ranges::count(only, name) == 0; };
   std::erase_if(experiment.recipes, [&](const Recipe& recipe) { return left_out(recipe.name); });
   std::erase_if(experiment.rows, [&](const TableRow& row) { return left_out(row.recipe); });

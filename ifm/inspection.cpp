@@ -63,8 +63,9 @@ Inspection inspect(const Settings& settings, const Dataset& data, const Checkpoi
   const NoGradient no_gradient;
   const Tensor gradient = gradient_of(images);
   result.maps.push_back(split_by_example({"saliency", sqrt(sum(gradient * gradient, -1))}));
-  for (const NamedMap& map : learner.method().maps(learner.model(), images))
+  for (const NamedMap& map : learner.method().maps(learner.model(), images)) {
     result.maps.push_back(split_by_example(map));
+  }
   return result;
 }
 

@@ -55,9 +55,10 @@ void Learner::record() {
 }
 
 Program& Learner::step() {
-  if (!step_)
+  if (!step_) {
     step_ = std::make_unique<Program>(
         target_.device, [this] { record(); }, settings_.graph);
+  }
   return *step_;
 }
 

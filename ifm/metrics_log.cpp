@@ -48,8 +48,9 @@ Metrics Metrics::read(const Path& path) {
       if (row.contains("terms")) {
         for (const auto& [name, unit] : row.at("terms").items()) metrics.terms.push_back({name, unit});
       } else if (row.contains("validation")) {
-        for (Curve* curve : {&metrics.digit, &metrics.texture})
+        for (Curve* curve : {&metrics.digit, &metrics.texture}) {
           curve->points.emplace_back(row.at("step"), row.at("validation").at(curve->name));
+        }
       } else {
         for (Curve& curve : metrics.terms) curve.points.emplace_back(row.at("step"), row.at(curve.name));
       }

@@ -25,6 +25,11 @@ bool holds_anything(const Path& folder) {
   });
 }
 
+// A config file that someone wrote by hand has no format, and must not be taken for a run's and replaced.
+bool is_run(const Path& folder) {
+  return fs::exists(folder / kConfigFile) && read_file(folder / kConfigFile).starts_with("format = ");
+}
+
 void require_format(const Path& path, const std::string& format) {
   require(format == std::to_string(kRunFormat), "{} has format {}, and this ifm reads format {}: use a newer ifm",
           path.string(), format, kRunFormat);
@@ -49,7 +54,7 @@ RunLock::RunLock(const Path& folder, bool resume)
   const bool taken = flock(handle_.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
   require(!taken, "another process is training in {}", folder.string());
   if (!holds_anything(folder)) return;
-  require(fs::exists(folder / kConfigFile), "{} is not empty, and is not a run: choose another --out", folder.string());
+  require(is_run(folder), "{} is not empty, and is not a run: choose another --out", folder.string());
   require(resume, "{} already holds a run: add --resume to continue it, or choose another --out", folder.string());
 }
 
@@ -104,7 +109,7 @@ void load_weights(const Model& model, const Path& folder, const std::string& nam
 }
 
 Settings read_run_settings(const Path& folder, const Overrides& overrides) {
-  require(fs::exists(folder / kConfigFile), "{} is not a run: it has no {}", folder.string(), kConfigFile);
+  require(is_run(folder), "{} is not a run: it has no {} that ifm wrote", folder.string(), kConfigFile);
   return resolve_settings(merged(read_toml(folder / kConfigFile), overrides));
 }
 

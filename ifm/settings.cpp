@@ -77,19 +77,28 @@ Settings resolve_settings(const Overrides& overrides) {
 }
 
 Overrides merged(Overrides earlier, const Overrides& later) {
-  if (later.contains("steps")) earlier.erase("epochs");
-  if (later.contains("epochs")) earlier.erase("steps");
+  if (later.contains("steps") || later.contains("epochs")) {
+    earlier.erase("steps");
+    earlier.erase("epochs");
+  }
   for (const auto& [name, value] : later) earlier[name] = value;
   return earlier;
 }
 
-std::string first_difference(const Settings& stored, const Settings& requested) {
+Overrides recipe_of(const Settings& settings) {
+  Overrides recipe;
   for (const SettingInfo& info : setting_table()) {
+    if (info.group != kMachineGroup) recipe[info.name] = info.text(settings);
+  }
+  return recipe;
+}
+
+std::string first_difference(const Settings& stored, const Settings& requested) {
+  const Overrides now = recipe_of(requested);
+  for (const auto& [name, value] : recipe_of(stored)) {
     // Data may move. Its content is compared by fingerprint.
-    if (info.group == kMachineGroup || info.name == "mnist" || info.name == "textures") continue;
-    if (info.text(stored) != info.text(requested)) {
-      return fmt::format("--{} was '{}' and is now '{}'", info.name, info.text(stored), info.text(requested));
-    }
+    if (name != "mnist" && name != "textures" && value != now.at(name))
+      return fmt::format("--{} was '{}' and is now '{}'", name, value, now.at(name));
   }
   return {};
 }

@@ -70,6 +70,8 @@ Overrides merged(Overrides earlier, const Overrides& later);
 std::string to_toml(const Settings& settings);
 Overrides read_toml(const Path& path);
 
+// Every setting that makes a run what it is: all but the machine's.
+Overrides recipe_of(const Settings& settings);
 // Names the first setting that would make a resumed run another run; empty if there is none.
 std::string first_difference(const Settings& stored, const Settings& requested);
 

@@ -120,8 +120,9 @@ class Training {
   void advance(int limit) {
     const Scope scope("steps");
     const int run = target_.device.is_cuda() ? kLogSteps : 1;
-    for (const int end = std::min(limit, (step_ / run + 1) * run); step_ < end; ++step_)
+    for (const int end = std::min(limit, (step_ / run + 1) * run); step_ < end; ++step_) {
       observer_.run_step(learner_.step());
+    }
   }
 
   [[noreturn]] void diverge(const std::string& cause) const {
@@ -138,8 +139,9 @@ class Training {
     for (int row = 0; row < rows; ++row) {
       for (std::size_t term = 0; term < means.size(); ++term) {
         const float value = history[row * means.size() + term];
-        if (!std::isfinite(value))
+        if (!std::isfinite(value)) {
           diverge(fmt::format("{} became {} at step {}", learner_.terms()[term].name, value, step_ - rows + row + 1));
+        }
         means[term] += static_cast<double>(value) / rows;
       }
     }
@@ -163,8 +165,9 @@ class Training {
     const Scope scope("checkpoint");
     TensorMap state = export_tensors(learner_.state());
     for (const auto& [name, tensor] : state) {
-      if (!std::ranges::all_of(tensor.values, [](float value) { return std::isfinite(value); }))
+      if (!std::ranges::all_of(tensor.values, [](float value) { return std::isfinite(value); })) {
         diverge(fmt::format("{} is not finite at step {}", name, step_));
+      }
     }
     write_weights(folder_, kLastWeights, export_tensors(learner_.model().tensors()));
     for (const auto& [name, selection] : checkpoint_.selections) write_weights(folder_, name, selection.weights);

@@ -61,8 +61,9 @@ class Coupling : public Module {
         mix_(initializer, width, width, {}, true),
         gather_(initializer, width, half, {3, 3, 1, 1}, true),
         dtype_(dtype) {
-    for (const Tensor& start_at_zero : {gather_.weight, gather_.bias})
+    for (const Tensor& start_at_zero : {gather_.weight, gather_.bias}) {
       start_at_zero.assign(std::vector<float>(start_at_zero.count()));
+    }
     add_child("first_norm", first_norm_);
     add_child("second_norm", second_norm_);
     add_child("spread", spread_);

@@ -24,8 +24,9 @@ struct Scale {
   double place(double value, double from, double to) const { return from + (to - from) * (value - low) / (high - low); }
   std::vector<double> ticks() const {
     std::vector<double> values;
-    for (long index = std::lround(low / tick); index <= std::lround(high / tick); ++index)
+    for (long index = std::lround(low / tick); index <= std::lround(high / tick); ++index) {
       values.push_back(static_cast<double>(index) * tick);
+    }
     return values;
   }
 };
@@ -34,9 +35,10 @@ struct Scale {
 
 std::string escaped(std::string_view text) {
   std::string result;
-  for (const char letter : text)
+  for (const char letter : text) {
     result += std::string_view("&<>\"'").find(letter) == std::string_view::npos ? std::string(1, letter)
                                                                                 : fmt::format("&#{};", int{letter});
+  }
   return result;
 }
 
@@ -87,9 +89,10 @@ std::string line_chart(const std::string& title, const std::vector<Curve>& curve
         up.place(value, kBottom, kTop), kRight, kLeft - 6, up.place(value, kBottom, kTop) + 4,
         fractions ? 100 * value : value, fractions ? "%" : "");
   }
-  for (const double step : across.ticks())
+  for (const double step : across.ticks()) {
     svg += fmt::format(R"(<text x="{:.1f}" y="{}" text-anchor="middle">{:g}</text>)", across.place(step, kLeft, kRight),
                        kBottom + 17, step);
+  }
   std::string legend;
   for (std::size_t index = 0; index < curves.size(); ++index) {
     const auto& points = curves[index].points;

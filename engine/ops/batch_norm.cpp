@@ -8,8 +8,9 @@ Tensor batch_norm(const Tensor& x, const Tensor& gamma, const Tensor& beta, cons
                   const NormOptions& options) {
   ops::require_floats("batch_norm", {x, gamma, beta, running.mean, running.variance});
   const MapShape in = x.map_shape();
-  for (const Tensor& each : {gamma, beta, running.mean, running.variance})
+  for (const Tensor& each : {gamma, beta, running.mean, running.variance}) {
     ops::require_weight("batch_norm", each, {in.channels});
+  }
   require(options.slope >= 0.0F, "a LeakyReLU's slope cannot be negative");
   Moments moments = options.training ? options.known : running;
   if (!moments.mean) {

@@ -43,16 +43,19 @@ Tensor conv2d(const Tensor& x, const Tensor& weight, const ConvOptions& options)
   const Tensor cast_weight = weight_as(weight, x.dtype());
   Tensor y = empty_like(x, shape_of(shape.out()));
   Moments moments;
-  if (options.moments != nullptr)
+  if (options.moments != nullptr) {
     moments = *options.moments = {empty_floats(x, {shape.filters}), empty_floats(x, {shape.filters})};
+  }
   launch(device,
          kernels::ConvForward{shape, x.in(), cast_weight.in(), y.out(), moments.mean.out(), moments.variance.out()});
 
   record_backward(y, {x, weight}, [=](const Tensor& dy) {
-    if (x.requires_gradient())
+    if (x.requires_gradient()) {
       launch(device, kernels::ConvBackwardData{shape, dy.in(), cast_weight.in(), gradient_sink(x)});
-    if (weight.requires_gradient())
+    }
+    if (weight.requires_gradient()) {
       launch(device, kernels::ConvBackwardWeight{shape, x.in(), dy.in(), gradient_sink(weight)});
+    }
   });
   return y;
 }

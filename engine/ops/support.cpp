@@ -78,8 +78,9 @@ void sum_into(const kernels::Sink& out, const Shape& shape, const Tensor& x, flo
 }
 
 Tensor weight_as(const Tensor& weight, DType dtype) {
-  if (dtype == DType::bf16 && weight.node() && weight.node()->bf16_copy)
+  if (dtype == DType::bf16 && weight.node() && weight.node()->bf16_copy) {
     return weight.node()->bf16_copy.reshape(weight.shape());
+  }
   return cast(weight.detach(), dtype);
 }
 

@@ -61,8 +61,9 @@ Image decode_jpeg(std::string_view bytes) {
     std::uint8_t* target = cmyk ? inks.data() : row;
     jpeg_read_scanlines(&state, &target, 1);
     // Writers follow Photoshop, and store the inks inverted.
-    for (int i = 0; cmyk && i < 3 * image.width; ++i)
+    for (int i = 0; cmyk && i < 3 * image.width; ++i) {
       row[i] = (inks[i / 3 * 4 + i % 3] * inks[i / 3 * 4 + 3] + 127) / 255;
+    }
   }
   return image;
 }
@@ -111,8 +112,9 @@ Image decode_png(std::string_view bytes) {
   png_set_strip_alpha(png);
   const int passes = png_set_interlace_handling(png);
   png_read_update_info(png, info);
-  for (int row = 0; row < passes * image.height; ++row)
+  for (int row = 0; row < passes * image.height; ++row) {
     png_read_row(png, &image.pixels[row % image.height * 3 * image.width], nullptr);
+  }
   return image;
 }
 

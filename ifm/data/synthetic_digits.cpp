@@ -92,9 +92,10 @@ void draw_digit(int example, int digit, std::uint8_t* pixels) {
   const Point bend = dice.offset(0.04F);
   const float radius = 1.35F + dice.within(0.45F);
   for (Stroke stroke : strokes) {
-    for (Point& point : stroke)
+    for (Point& point : stroke) {
       point =
           centre + point.real() * across + point.imag() * down + bend * point.imag() * point.imag() + dice.offset(0.8F);
+    }
     draw_stroke(stroke, radius, pixels);
   }
 }

@@ -72,8 +72,9 @@ Image draw_texture(int kind, int index) {
     const auto x = static_cast<float>(pixel % kSide);
     const auto y = static_cast<float>(row);
     const float light = 0.35F + 0.45F * pattern.shade(kind, x, y) + 0.25F * pattern.noise(x / 40 + 99, y / 40);
-    for (const float primary : {0.0F, 1.0F / 3, 2.0F / 3})
+    for (const float primary : {0.0F, 1.0F / 3, 2.0F / 3}) {
       image.pixels.push_back(static_cast<std::uint8_t>(light * (95.0F + 105.0F * wave(hue + primary))));
+    }
   }
   return image;
 }
@@ -83,8 +84,9 @@ Image draw_texture(int kind, int index) {
 std::vector<Image> synthetic_textures(const TextureChoice& choice) {
   std::vector<Image> textures(static_cast<std::size_t>(choice.classes) * choice.per_class);
 #pragma omp parallel for
-  for (int slot = 0; slot < choice.classes * choice.per_class; ++slot)
+  for (int slot = 0; slot < choice.classes * choice.per_class; ++slot) {
     textures[slot] = draw_texture(slot / choice.per_class, choice.index + slot % choice.per_class);
+  }
   return textures;
 }
 

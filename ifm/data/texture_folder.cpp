@@ -27,8 +27,9 @@ std::vector<Path> list(const Path& folder, Wanted wanted) {
   std::vector<Path> paths;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
     const std::string name = entry.path().filename().string();
-    if (!name.starts_with('.') && name != "__MACOSX" && name != "@eaDir" && wanted(entry))
+    if (!name.starts_with('.') && name != "__MACOSX" && name != "@eaDir" && wanted(entry)) {
       paths.push_back(entry.path());
+    }
   }
   require(!error, "cannot read the folder {}: {}", folder.string(), error.message());
   std::ranges::sort(paths);

@@ -66,8 +66,9 @@ std::vector<Term> Flows::terms(const std::vector<Tensor>& taps, const StepCounte
 std::vector<NamedMap> Flows::score_maps(const std::vector<Tensor>& taps) const {
   std::vector<NamedMap> maps;
   maps.reserve(links_.size());
-  for (const Link& link : links_)
+  for (const Link& link : links_) {
     maps.push_back({link.info.name, link.flow->score_map(taps[link.fine], taps[link.coarse])});
+  }
   return maps;
 }
 

@@ -92,12 +92,14 @@ class Plan {
     for (std::size_t index = 0; index < bindings_.size(); ++index) {
       Binding& binding = bindings_[index];
       binding.stored.set_data_handle(data.end()[static_cast<std::ptrdiff_t>(index - bindings_.size())]);
-      if (binding.staged && index + 1 < bindings_.size())
+      if (binding.staged && index + 1 < bindings_.size()) {
         binding.reorder.execute(stream_, binding.stored, binding.staged);
+      }
     }
     primitive_.execute(stream_, arguments_);
-    if (Binding& result = bindings_.back(); result.staged)
+    if (Binding& result = bindings_.back(); result.staged) {
       result.reorder.execute(stream_, result.staged, result.stored);
+    }
     stream_.wait();
   }
 

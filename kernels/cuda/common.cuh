@@ -70,8 +70,9 @@ INFOFLOW_DEVICE Floats<kCount> load(const T* from) {
   if constexpr (std::is_same_v<T, bf16> && kCount > 1) {
     const auto pairs = *reinterpret_cast<const Pack<std::uint32_t, kCount / 2>*>(from);
 #pragma unroll
-    for (int i = 0; i < kCount; ++i)
+    for (int i = 0; i < kCount; ++i) {
       result[i] = i % 2 == 0 ? low_half(pairs.values[i / 2]) : high_half(pairs.values[i / 2]);
+    }
   } else {
     const auto pack = *reinterpret_cast<const Pack<T, kCount>*>(from);
 #pragma unroll

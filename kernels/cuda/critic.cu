@@ -58,8 +58,9 @@ INFOFLOW_DEVICE Strip multiply(const bf16* tile, int depth, const Chunk* weights
       if (step * kDepth == kWidthUnit && left == kWidthUnit) break;
       std::array<Fragment, kRowTiles> rows;
 #pragma unroll
-      for (int part = 0; part < kRowTiles; ++part)
+      for (int part = 0; part < kRowTiles; ++part) {
         rows[part] = load_matrices(tile + step * kDepth * kTileRows + part * 16 * kChunk);
+      }
 #pragma unroll
       for (int part = 0; part < kRowTiles; ++part) strip[part].add_product(rows[part], ring[step].values);
       if (left > kAhead * kDepth) ring[step] = weights[(kAhead + step) * kWarp];
@@ -90,8 +91,9 @@ INFOFLOW_DEVICE Chunk load_chunk(const bf16* matrix, int rows, int columns, int 
   Chunk chunk{};
 #pragma unroll
   for (int i = 0; i < kChunk; ++i) {
-    if (column + i < columns)
+    if (column + i < columns) {
       chunk.values[i / 2] |= std::uint32_t{matrix[row * columns + column + i].bits} << (i % 2 * 16);
+    }
   }
   return chunk;
 }
@@ -102,8 +104,9 @@ INFOFLOW_DEVICE void for_each_chunk(int columns, Visit&& visit) {
   const int row = warp_index() % 8 * 8 + lane_index() % 8;
 #pragma unroll 4
   for (int column = warp_index() / 8 * 32 + lane_index() / 8 * kChunk; column < columns;
-       column += kBlockThreads / kChunk)
+       column += kBlockThreads / kChunk) {
     visit(row, column);
+  }
 }
 
 INFOFLOW_DEVICE Chunk& chunk_at(bf16* tile, int row, int column) {
@@ -158,8 +161,9 @@ __global__ void __launch_bounds__(kBlockThreads, 768 / kBlockThreads)
 #pragma unroll
   for (int part = 0; part < 2 * kRowTiles; ++part) {
     const int row = first + 8 * part + lane_index() / 4;
-    if (lane_index() % 4 == 0 && row < shape.rows())
+    if (lane_index() % 4 == 0 && row < shape.rows()) {
       call.scores.as()[row] = products[part / 2].halves[0][part % 2 * 2] + bias;
+    }
   }
 }
 
@@ -208,8 +212,9 @@ __global__ void __launch_bounds__(kBlockThreads, 768 / kBlockThreads)
       store_strip<true>(products, column, layout.buffer(index), deltas + layout.layers[index - 1].deltas_at,
                         [&](int pair, Floats<2> values) {
 #pragma unroll
-                          for (int i = 0; i < 2; ++i)
+                          for (int i = 0; i < 2; ++i) {
                             values[i] = (gates & 1U << (2 * pair + i)) != 0 ? values[i] : values[i] * shape.slope;
+                          }
                           return values;
                         });
     }

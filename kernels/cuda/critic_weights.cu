@@ -37,9 +37,10 @@ INFOFLOW_DEVICE void stage_columns(bf16* to, const bf16* from, int columns) {
 #pragma unroll
   for (int column = 0; column < kSide; column += kWidthUnit) {
     static_assert(kWidthUnit * kTileRows == kThreads * kChunk);
-    if (column < columns)
+    if (column < columns) {
       copy_async(to + column * kTileRows + thread_index() * kChunk,
                  from + column * kTileRows + thread_index() * kChunk);
+    }
   }
 }
 
@@ -89,8 +90,9 @@ __global__ void __launch_bounds__(kThreads, 2)
       const std::array a{load_matrices<true>(left + row * kChunk),
                          load_matrices<true>(left + row * kChunk + 16 * kTileRows)};
 #pragma unroll
-      for (int part = 0; part < 4; ++part)
+      for (int part = 0; part < 4; ++part) {
         sums[part / 2].add_product(a, load_matrices<true>(right + row * kChunk + part * 16 * kTileRows), part % 2);
+      }
       mma_bf16(bias_sums, a[0], ones_in(0), ones_in(0));
       mma_bf16(bias_sums, a[1], ones_in(1), ones_in(1));
     }
@@ -121,8 +123,9 @@ __global__ void __launch_bounds__(kThreads)
   const int place = global_index() - plan.share_at[index];
   float total = 0.0F;
 #pragma unroll 8
-  for (int share = 0; share < static_cast<int>(plan.grid.y); ++share)
+  for (int share = 0; share < static_cast<int>(plan.grid.y); ++share) {
     total += call.workspace.as()[share * plan.share_floats + global_index()];
+  }
 
   if (const int output = place - layer.outputs * layer.inputs; output >= 0) {
     if (output < shape.widths[index]) call.dbiases[index].put(output, total);

@@ -10,8 +10,9 @@ namespace infoflow::kernels::cuda {
 namespace {
 
 void check(cublasStatus_t status, const char* action) {
-  if (status != CUBLAS_STATUS_SUCCESS)
+  if (status != CUBLAS_STATUS_SUCCESS) {
     throw std::runtime_error(fmt::format("cuBLAS failed {}: {}", action, cublasGetStatusString(status)));
+  }
 }
 
 // Lives as long as the process, like cuDNN's.

@@ -83,8 +83,9 @@ class Plan {
       const Candidate& candidate = candidates[index];
       if (candidate.status != CUDNN_STATUS_SUCCESS || candidate.determinism != CUDNN_DETERMINISTIC) continue;
       if (measure_workspace(handle(), first, second, convolution, result, candidate.algo, &workspace_bytes_) !=
-          CUDNN_STATUS_SUCCESS)
+          CUDNN_STATUS_SUCCESS) {
         continue;
+      }
       algorithm_ = candidate.algo;
       if (workspace_bytes_ <= kMostWorkspaceBytes) return true;
     }

@@ -12,8 +12,9 @@
 namespace infoflow::kernels::cuda {
 
 inline void check(cudnnStatus_t status, const char* action) {
-  if (status != CUDNN_STATUS_SUCCESS)
+  if (status != CUDNN_STATUS_SUCCESS) {
     throw std::runtime_error(fmt::format("cuDNN failed {}: {}", action, cudnnGetErrorString(status)));
+  }
 }
 
 struct CudnnDescriptors {

@@ -43,8 +43,9 @@ __global__ void __launch_bounds__(kThreads, 2)
     const Floats<kWidth> inputs = inside ? load<kWidth>(x + in.offset(image, source_y, source_x)) : Floats<kWidth>{};
     const Floats<kFilters> gradients = load<kFilters>(dy);
 #pragma unroll
-    for (int i = 0; i < kFilters * kWidth; ++i)
+    for (int i = 0; i < kFilters * kWidth; ++i) {
       sums[i / kWidth][i % kWidth] += gradients[i / kWidth] * inputs[i % kWidth];
+    }
     column = column + 1 == out.width ? 0 : column + 1;
     row += column == 0 ? 1 : 0;
     image += row == out.height ? 1 : 0;
@@ -53,8 +54,9 @@ __global__ void __launch_bounds__(kThreads, 2)
 
   float* shared = shared_memory<float>() + lane_index() * kWidth;
 #pragma unroll
-  for (int filter = 0; filter < kFilters; ++filter)
+  for (int filter = 0; filter < kFilters; ++filter) {
     store(shared + (warp_index() * kFilters + filter) * kWarp * kWidth, sums[filter]);
+  }
   __syncthreads();
   for (int filter = warp_index(); filter < kFilters && element < shape.patch(); filter += kWarps) {
     Floats<kWidth> total{};

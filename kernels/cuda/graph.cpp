@@ -27,8 +27,9 @@ void capture_tasks(const std::vector<GraphTask>& tasks) {
   for (const GraphTask& task : tasks) {
     // A graph's roots start one by one, microseconds apart, so only the first task is one.
     Nodes before = task.after.empty() && !last_nodes.empty() ? last_nodes[0] : Nodes{};
-    for (const int earlier : task.after)
+    for (const int earlier : task.after) {
       before.insert(before.end(), last_nodes[earlier].begin(), last_nodes[earlier].end());
+    }
     check(cudaStreamUpdateCaptureDependencies(stream(), before.data(), nullptr, before.size(),
                                               cudaStreamSetCaptureDependencies),
           "ordering a capture");

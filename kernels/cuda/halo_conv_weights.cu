@@ -38,8 +38,9 @@ INFOFLOW_DEVICE void stage_run(const Plan& plan, int first, const bf16* x, const
     stage_rows<kSide, kBlockThreads>(stage + kRun + kRun * kStride, x, halo.pixels, plan.channels,
                                      first - halo.margin(), halo.rows(kRun), block_z() * kSide);
     // Stored so that a lane reads the bits of its eight pixels as one chunk.
-    if (thread_index() < kRun)
+    if (thread_index() < kRun) {
       stage[thread_index() % 16 * 8 + thread_index() / 16].bits = halo.taps_inside(first + thread_index());
+    }
   }
   commit_copies();
 }
@@ -54,8 +55,9 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
   const int dy_at = kRun + columns_first(kStride);
   const int x_at = kRun + (kRun + plan.halo.row_of(tap)) * kStride + rows_first(kStride);
 #pragma unroll 1
-  for (int ahead = 0; ahead < kStages - 1; ++ahead)
+  for (int ahead = 0; ahead < kStages - 1; ++ahead) {
     stage_run(plan, block_x() * kRun + ahead * leap, x.as<bf16>(), dy.as<bf16>(), stages + ahead * plan.stage_elements);
+  }
   Tile32 sums;
   for (int first = block_x() * kRun, turn = 0; first < plan.halo.pixels;
        first += leap, turn = turn + 1 == kStages ? 0 : turn + 1) {
@@ -80,8 +82,9 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
   sums.for_each_pair([&](int row, int column, Floats<2> values) {
     const int filter = block_y() * kSide + row;
     const int channel = block_z() * kSide + column;
-    if (filter < plan.filters && channel < plan.channels)
+    if (filter < plan.filters && channel < plan.channels) {
       store(part + filter * kTaps * plan.channels + channel, values);
+    }
   });
 }
 

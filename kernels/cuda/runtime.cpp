@@ -41,8 +41,9 @@ int count_gpus() {
         "toolkit",
         version_text(driver), version_text(CUDART_VERSION)));
   }
-  if (status == cudaErrorNoDevice || status == cudaErrorStubLibrary)
+  if (status == cudaErrorNoDevice || status == cudaErrorStubLibrary) {
     throw std::runtime_error("no NVIDIA GPU is visible");
+  }
   check(status, "looking for a GPU");
   return count;
 }
@@ -50,8 +51,9 @@ int count_gpus() {
 }  // namespace
 
 void check(cudaError_t status, const char* action) {
-  if (status != cudaSuccess)
+  if (status != cudaSuccess) {
     throw std::runtime_error(fmt::format("CUDA failed {}: {}", action, cudaGetErrorString(status)));
+  }
 }
 
 const GpuInfo& open(int index) {

@@ -78,8 +78,9 @@ __global__ void __launch_bounds__(kThreads, 2)
       Floats<kChunk> values;
 #pragma unroll
       for (int i = 0; i < kChunk; ++i) values[i] = products[i / 2][2 * row + i % 2];
-      if (pixel + 8 * row < halo.pixels && filter < filters)
+      if (pixel + 8 * row < halo.pixels && filter < filters) {
         store_and_sum(call.y.as<bf16>() + (pixel + 8 * row) * filters + filter, values, sums);
+      }
     }
   }
   if (call.mean) sums.store_partials(kSide / kChunk, filters, shared_memory<float>(), call.workspace.as());
@@ -127,16 +128,18 @@ __global__ void __launch_bounds__(kThreads, 2) thin_conv_weights(const __grid_co
 #pragma unroll
     for (int warp = 0; warp < kWarps; ++warp) total += shared[warp * kSide * kSide + item];
     const int filter = block_y() * kSide + item / kSide;
-    if (filter < filters && item % kSide < patch)
+    if (filter < filters && item % kSide < patch) {
       call.workspace.as()[(block_x() * filters + filter) * patch + item % kSide] = total;
+    }
   }
 }
 
 template <class Call>
 int count_parts(const Call& call) {
   const ConvShape& shape = call.shape;
-  if (call.x.dtype != DType::bf16 || !shape.is_same_3x3() || shape.patch() > kSide || shape.filters % kChunk != 0)
+  if (call.x.dtype != DType::bf16 || !shape.is_same_3x3() || shape.patch() > kSide || shape.filters % kChunk != 0) {
     return 0;
+  }
   return std::min(ceil_div(shape.in.pixels(), kPixelsPerBlock),
                   ceil_div(2 * gpu().multiprocessors, ceil_div(shape.filters, kSide)));
 }

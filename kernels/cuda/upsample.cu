@@ -91,8 +91,9 @@ __global__ void __launch_bounds__(kThreads)
   Floats<kWidth> lower{};
   const auto advance_to = [&](int y) {
     for (; held < y; ++held, upper = lower, lower = {}) {
-      if (held >= at.y)
+      if (held >= at.y) {
         store(call.dx.as<T>() + resize.in.offset(at.image, held, at.x) + at.channel, upper, call.dx.accumulate);
+      }
     }
   };
   for (int y = rows.begin; y < rows.end; ++y) {
@@ -105,8 +106,9 @@ __global__ void __launch_bounds__(kThreads)
     };
 #pragma unroll
     for (int tap = 0; tap < kInFlight; ++tap) add(weights[tap], sources[tap]);
-    for (int x = columns.begin + kInFlight; x < columns.end; ++x)
+    for (int x = columns.begin + kInFlight; x < columns.end; ++x) {
       add(column_weight(x), sources[0] + (x - columns.begin) * resize.out.channels);
+    }
     const Taps taps = resize.rows.taps(y);
     advance_to(taps.low);
 #pragma unroll

@@ -85,6 +85,7 @@ rm table-runs/sd-set1-seed0/{result.json,state.safetensors}
 exits_with 0 "${reproduce[@]}"
 [[ $(grep -c Training err) == 1 ]] || fail "finished runs were trained again"
 contains out "synthetic"
+contains out "with --steps 3"
 contains table-runs/paper-table.md "| Baseline (digit) | best-digit * | 2 |"
-exits_with 2 "${reproduce[@]}" --textures-per-class 2
-contains err "--textures-per-class was '1' and is now '2'"
+exits_with 2 "${reproduce[@]:0:12}"
+contains err "--batch was '8' and is now '128'"

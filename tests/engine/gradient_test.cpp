@@ -22,8 +22,9 @@ class Gradient : public DeviceTest {
       const std::vector<float> values = op(inputs).to_floats();
       return std::inner_product(values.begin(), values.end(), weights.to_floats().begin(), 0.0);
     };
-    for (const Tensor& input : inputs)
+    for (const Tensor& input : inputs) {
       EXPECT_LT(relative_error(gradient_of(input).to_floats(), differences(input, loss)), 5e-3);
+    }
   }
 
   Tensor ints(const std::vector<int>& values, const Shape& shape) const { return Tensor::from(values, shape, device); }

@@ -73,8 +73,9 @@ TEST_P(Ops, TheFusedCriticEqualsTheComposedOne) {
     };
     const auto fused = results(pair_critic(x, z, critic.as_critic()));
     const auto composed = results(composed_critic(x.reshape({100, 7, 1, 32}), z, critic.as_critic()));
-    for (std::size_t index = 0; index < fused.size(); ++index)
+    for (std::size_t index = 0; index < fused.size(); ++index) {
       EXPECT_LT(relative_error(fused[index], composed[index]), tolerance) << index;
+    }
   }
 }
 

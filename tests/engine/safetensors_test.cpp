@@ -27,8 +27,9 @@ TEST(Safetensors, ReadsOtherWritersFiles) {
 
 TEST(Safetensors, EveryCutAndEveryChangeToTheDataIsAnError) {
   const std::string bytes = encode_safetensors(kFile);
-  for (std::size_t length = 0; length < bytes.size(); ++length)
+  for (std::size_t length = 0; length < bytes.size(); ++length) {
     EXPECT_THROW(decode_safetensors(bytes.substr(0, length)), std::runtime_error) << length;
+  }
   for (std::size_t back = 1; back <= 5 * sizeof(float); ++back) {
     std::string changed = bytes;
     changed[bytes.size() - back] ^= 1;

@@ -149,19 +149,23 @@ TEST(Images, ExifOrientationIsApplied) {
 
 TEST(Images, ACutFileIsAnErrorAndNotGrey) {
   for (const std::string& bytes : {jpeg_of(JCS_RGB, {200, 100, 50}), encode_png(flat(40, 7))}) {
-    for (std::size_t length = 0; length + 20 < bytes.size(); length += 7)
+    for (std::size_t length = 0; length + 20 < bytes.size(); length += 7) {
       EXPECT_THROW(decode_image(bytes.substr(0, length)), std::runtime_error) << length;
+    }
   }
 }
 
 TEST(Textures, AreChosenByNameAmongClutter) {
   const ScratchFolder folder;
-  for (const char* name : {"images/b", "images/a é", "images/.git", "images/__MACOSX", "labels"})
+  for (const char* name : {"images/b", "images/a é", "images/.git", "images/__MACOSX", "labels"}) {
     fs::create_directories(folder / name);
-  for (const auto& [name, shade] : {std::pair("a é/2.PNG", 2), {"a é/1.png", 1}, {"b/x.jpg", 3}, {"b/y.png", 4}})
+  }
+  for (const auto& [name, shade] : {std::pair("a é/2.PNG", 2), {"a é/1.png", 1}, {"b/x.jpg", 3}, {"b/y.png", 4}}) {
     write_file(folder / "images" / name, encode_png(flat(310, shade)));
-  for (const char* name : {".DS_Store", "a é/._1.png", "a é/Thumbs.db", "b/.directory"})
+  }
+  for (const char* name : {".DS_Store", "a é/._1.png", "a é/Thumbs.db", "b/.directory"}) {
     write_file(folder / "images" / name, "clutter");
+  }
   for (const Path& root : {folder.path(), folder / "images"}) {
     const std::vector<Image> textures = read_texture_folder(root, {2, 1, 1});
     EXPECT_EQ((std::array<int, 3>{textures[0].pixels[0], textures[1].pixels[0], textures[0].width}),

@@ -108,7 +108,7 @@ TEST_P(Trainer, NeverOverwritesAndRefusesAnotherRunsSettings) {
   EXPECT_TRUE(file("run/last.safetensors") == weights);
 
   fs::create_directory(folder / "mine");
-  write_file(folder / "mine/notes.txt", "precious");
+  write_file(folder / "mine/config.toml", "# My own settings.\nseed = 0\n");
   EXPECT_THAT([&] { run("mine", {}, true); }, fails_with("is not a run"));
   EXPECT_THAT([&] { run("new", {{"taps", "block2,block1"}}); }, fails_with<UsageError>("--taps"));
   EXPECT_FALSE(fs::exists(folder / "new"));
@@ -121,8 +121,9 @@ TEST_P(Trainer, DivergenceKeepsTheLastGoodCheckpoint) {
   EXPECT_THAT([&] { run("run", exploding); }, fails_with<Diverged>("is kept"));
   const Checkpoint kept = Checkpoint::read(folder / "run");
   EXPECT_GT(kept.step, 0);
-  for (const auto& [name, tensor] : kept.state)
+  for (const auto& [name, tensor] : kept.state) {
     EXPECT_TRUE(std::ranges::all_of(tensor.values, [](float value) { return std::isfinite(value); })) << name;
+  }
 }
 
 TEST_P(Trainer, ARunContinuesOnTheCpuInAnotherPrecision) {

@@ -48,8 +48,9 @@ TEST_P(KernelTest, NormActivationAndPooling) {
       expect("y", forward.y, expected.y);
       reference::Moments running = moments;
       for (double& mean : running.mean) mean = 0.9 * 2 + 0.1 * mean;
-      for (double& variance : running.variance)
+      for (double& variance : running.variance) {
         variance = 0.9 * 3 + 0.1 * variance * shape.pixels() / (shape.pixels() - 1);
+      }
       expect("running mean", forward.running_mean, running.mean);
       expect("running variance", forward.running_variance, running.variance);
 

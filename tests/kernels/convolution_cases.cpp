@@ -24,9 +24,10 @@ TEST_P(KernelTest, Convolution) {
       {{2, 8, 9, 16}, 24, {1, 1, 2, 0}},
       {{2, 6, 7, 12}, 9, {2, 3, 3, 2}},
   };
-  for (int extra = 0; extra < 4; ++extra)
+  for (int extra = 0; extra < 4; ++extra) {
     shapes.push_back(
         {{random_int(1, 6), random_int(1, 12), random_int(1, 12), 4 * random_int(1, 12)}, 8 * random_int(1, 6), kSame});
+  }
   for (const ConvShape& shape : shapes) {
     SCOPED_TRACE(fmt::format("{}", fmt::join(shape.key(dtype()), " ")));
     const Values x = random(shape.in.count(), 1, 0.5);
@@ -79,9 +80,10 @@ TEST_P(KernelTest, Gemm) {
       Values expected(call.out.count);
       for (int i = 0; i < m * n; ++i) {
         expected[i] = has_bias ? bias[i % n] : 0;
-        for (int d = 0; d < k; ++d)
+        for (int d = 0; d < k; ++d) {
           expected[i] += a[call.a_transposed ? d * m + i / n : i / n * k + d] *
                          b[call.b_transposed ? i % n * k + d : d * n + i % n];
+        }
       }
       expect("product", call.out, expected, 2);
     }

@@ -64,9 +64,10 @@ TEST_P(KernelTest, ElementwiseStrides) {
                              {columns, kRows, kPlanes}, dense, at, dense};
       run(call);
       Values expected(count);
-      for (int i = 0; i < count; ++i)
+      for (int i = 0; i < count; ++i) {
         expected[i] = a[i] + b[at.offset + i % columns * at.strides[0] + i / columns % kRows * at.strides[1] +
                                i / columns / kRows * at.strides[2]];
+      }
       expect("out", call.out, expected);
     }
   }
@@ -82,8 +83,9 @@ TEST_P(KernelTest, Sum) {
                      squares};
       run(call);
       Values expected(call.out.count);
-      for (int i = 0; i < call.x.count; ++i)
+      for (int i = 0; i < call.x.count; ++i) {
         expected[i / inner / length * inner + i % inner] += 0.5 * (squares ? x[i] * x[i] : x[i]);
+      }
       expect("sums", call.out, expected);
     }
   }

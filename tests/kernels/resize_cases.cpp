@@ -23,9 +23,10 @@ constexpr double kSlack = 2;
 
 TEST_P(KernelTest, Upsample) {
   std::vector<ResizeCase> cases = kCases;
-  for (int extra = 0; extra < 8; ++extra)
+  for (int extra = 0; extra < 8; ++extra) {
     cases.push_back(
         {{1, random_int(1, 12), random_int(1, 12), random_int(1, 9)}, random_int(1, 20), random_int(1, 20)});
+  }
   for (const auto& [in, height, width] : cases) {
     for (const bool align_corners : {false, true}) {
       SCOPED_TRACE(fmt::format("{}x{} to {}x{}, align_corners {}", in.height, in.width, height, width, align_corners));
@@ -92,8 +93,9 @@ TEST_P(KernelTest, PositionsAreUniformIndependentAndWithinReach) {
                   (std::abs(own / kWidth - other / kWidth) <= 1 && std::abs(own % kWidth - other % kWidth) <= 1));
     }
     EXPECT_EQ(seen.size(), reach == 0 ? 15 * 15 : 7 * 13);
-    for (int position = 0; position < kHeight * kWidth; ++position)
+    for (int position = 0; position < kHeight * kWidth; ++position) {
       EXPECT_NEAR(std::ranges::count(joint, position), 400, 80);
+    }
     EXPECT_EQ(joint[5], below(call.random.bits(7, 5)[0], kHeight) * kWidth + below(call.random.bits(7, 5)[1], kWidth));
   }
 }

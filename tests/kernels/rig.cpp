@@ -59,8 +59,9 @@ void KernelTest::transfer(void* to, const void* from, std::size_t bytes) const {
 Values KernelTest::random(int count, double scale, double offset, DType type) {
   std::normal_distribution normal(offset, scale);
   Values values(count);
-  for (double& value : values)
+  for (double& value : values) {
     value = type == DType::bf16 ? round_to_bf16(normal(random_)) : static_cast<float>(normal(random_));
+  }
   return values;
 }
 

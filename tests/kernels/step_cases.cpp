@@ -55,8 +55,9 @@ TEST_P(KernelTest, Optimizers) {
         call.gradients = input(gradients, DType::f32);
         call.squared_norm = input({norm * norm}, DType::f32);
         run(call);
-        for (int i = 0; i < count; ++i)
+        for (int i = 0; i < count; ++i) {
           weights[i].update(options, gradients[i] * std::min(1.0, 2 / norm), step == 0 ? 0.05 : 0.1, step + 1);
+        }
       }
       std::ranges::transform(weights, values.begin(), &Weight::value);
       expect("weights", call.weights, values, 2);
@@ -126,9 +127,10 @@ TEST_P(KernelTest, ComposeBatch) {
   constexpr int kTextureSide = 40;
   constexpr int kBatch = 12;
   std::vector<int> textures;
-  for (int i = 0; i < 6 * kTextureSide * kTextureSide; ++i)
+  for (int i = 0; i < 6 * kTextureSide * kTextureSide; ++i) {
     textures.insert(textures.end(),
                     {i / kTextureSide / kTextureSide * 40, i / kTextureSide % kTextureSide * 6, i % kTextureSide * 6});
+  }
   std::vector<int> shapes(20 * kArea);
   for (int i = 0; i < std::ssize(shapes); ++i) shapes[i] = i % kArea == 0 ? 0 : random_int(0, 255);
   std::vector<int> labels(20);

@@ -15,8 +15,9 @@ class FiRevNet : public DeviceTest {
   std::unique_ptr<Model> random_model(DType dtype) {
     Initializer initializer(device, {});
     auto model = make_model("fi-revnet", initializer, {.side = kSide, .width = 16, .depth = 2, .dtype = dtype});
-    for (const NamedTensor& parameter : model->parameters())
+    for (const NamedTensor& parameter : model->parameters()) {
       parameter.tensor->assign(affine(normal(parameter.tensor->shape()), 0.15F, 0.01F).to_floats());
+    }
     return model;
   }
 };

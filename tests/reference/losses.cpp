@@ -27,8 +27,9 @@ Term joint_term(const std::string& name, double v) {
 // What is averaged for jsd and nwj, and its logarithm for the others.
 Term marginal_term(const std::string& name, double v) {
   if (name == "jsd") return {softplus(v), sigmoid(v)};
-  if (name == "nwj")
+  if (name == "nwj") {
     return v <= 21 ? Term{std::exp(v - 1), std::exp(v - 1)} : Term{std::exp(20.0) * (v - 20), std::exp(20.0)};
+  }
   return name == "dv" ? Term{v, 1} : Term{-softplus(v), -sigmoid(v)};
 }
 
@@ -51,8 +52,9 @@ Critic critic(const Mlp& mlp, const Values& x, const Values& z, int samples, dou
     for (int layer = 0; layer < layers; ++layer) {
       const Values in = values.back();
       Values& out = values.emplace_back(mlp.biases[layer]);
-      for (std::size_t link = 0; link < mlp.weights[layer].size(); ++link)
+      for (std::size_t link = 0; link < mlp.weights[layer].size(); ++link) {
         out[link / in.size()] += mlp.weights[layer][link] * in[link % in.size()];
+      }
       for (double& value : out) value = layer + 1 < layers ? round(value > 0 ? value : slope * value) : value;
     }
     result.scores.push_back(values.back()[0]);
@@ -102,8 +104,9 @@ Differentiated cross_entropy(const Values& logits, const std::vector<int>& label
     const Values own(logits.begin() + row * classes, logits.begin() + (row + 1) * classes);
     const double log_total = log_sum_exp(own);
     result.y[0] += (log_total - own[labels[row]]) / rows;
-    for (int c = 0; c < classes; ++c)
+    for (int c = 0; c < classes; ++c) {
       result.dx.push_back((std::exp(own[c] - log_total) - (c == labels[row] ? 1 : 0)) / rows);
+    }
   }
   return result;
 }

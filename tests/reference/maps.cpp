@@ -15,8 +15,9 @@ void for_each_tap(const MapShape& in, const kernels::Window& window, Visit visit
     for (int tap = 0; tap < window.height * window.width; ++tap) {
       const int y = pixel / width % height * window.stride + tap / window.width - window.padding;
       const int x = pixel % width * window.stride + tap % window.width - window.padding;
-      if (y >= 0 && y < in.height && x >= 0 && x < in.width)
+      if (y >= 0 && y < in.height && x >= 0 && x < in.width) {
         visit(pixel, tap, (pixel / width / height * in.height + y) * in.width + x);
+      }
     }
   }
 }
@@ -91,8 +92,9 @@ Moments moments(const Values& x, int channels) {
   const double rows = static_cast<double>(x.size()) / channels;
   Moments result{Values(channels), Values(channels)};
   for (std::size_t i = 0; i < x.size(); ++i) result.mean[i % channels] += x[i] / rows;
-  for (std::size_t i = 0; i < x.size(); ++i)
+  for (std::size_t i = 0; i < x.size(); ++i) {
     result.variance[i % channels] += std::pow(x[i] - result.mean[i % channels], 2) / rows;
+  }
   return result;
 }
 

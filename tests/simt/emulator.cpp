@@ -121,10 +121,12 @@ void run_block(int count, int shared_bytes) {
 }  // namespace
 
 void run_grid(dim3 grid, int threads_per_block, int shared_bytes, const std::function<void()>& kernel) {
-  if (grid.x == 0 || grid.y == 0 || grid.z == 0 || grid.x > 0x7fffffffU || grid.y > 65535 || grid.z > 65535)
+  if (grid.x == 0 || grid.y == 0 || grid.z == 0 || grid.x > 0x7fffffffU || grid.y > 65535 || grid.z > 65535) {
     throw std::runtime_error("impossible grid");
-  if (threads_per_block <= 0 || threads_per_block > kMostThreads || threads_per_block % kWarp != 0)
+  }
+  if (threads_per_block <= 0 || threads_per_block > kMostThreads || threads_per_block % kWarp != 0) {
     throw std::runtime_error("impossible block");
+  }
   if (shared_bytes < 0 || shared_bytes > machine.shared_bytes) throw std::runtime_error("too much shared memory");
   running_kernel = &kernel;
   fault = nullptr;
@@ -149,8 +151,9 @@ void warp_operation(Collective collective, void* operand) {
 void copy_async(void* to, const void* from, bool present) {
   alignas(16) static constexpr std::array<std::byte, 16> kZeros{};
   if (!present) from = kZeros.data();
-  if (reinterpret_cast<std::uintptr_t>(to) % 16 != 0 || reinterpret_cast<std::uintptr_t>(from) % 16 != 0)
+  if (reinterpret_cast<std::uintptr_t>(to) % 16 != 0 || reinterpret_cast<std::uintptr_t>(from) % 16 != 0) {
     fault = "a misaligned copy";
+  }
   memset(to, 0xff, 16);
   self().copies.push_back({to, from, self().committed_groups});
 }

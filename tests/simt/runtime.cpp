@@ -58,8 +58,9 @@ void cudnn_convolve(const CudnnCall& call) {
   const auto [result, values] = call.pass == ConvPass::forward         ? std::pair(y, all.y)
                                 : call.pass == ConvPass::backward_data ? std::pair(x, all.dx)
                                                                        : std::pair(weight, all.dweight);
-  for (int index = 0; index < result.count; ++index)
+  for (int index = 0; index < result.count; ++index) {
     Sink{{result}, call.accumulate}.put(index, static_cast<float>(values[index]));
+  }
 }
 
 void cublas_multiply(const CublasCall& call) {

@@ -82,8 +82,9 @@ void moments(const ChannelMoments& call) {
                    }
                    sums.add(part, channel, totals[0] + totals[1], totals[2] + totals[3]);
                  });
-  for (int channel = 0; channel < channels; ++channel)
+  for (int channel = 0; channel < channels; ++channel) {
     call.finish(channel, float(x[channel]), sums.total(0, channel), sums.total(1, channel));
+  }
 }
 
 template <class T, int kSide>
@@ -103,9 +104,10 @@ void forward(const NormForward& call) {
                      for (int column = 0; column < width; ++column, x += kSide * right, at += right) {
                        Vec best = load(x, lanes);
 #pragma GCC unroll 3
-                       for (int tap = 1; tap < kSide * kSide; ++tap)
+                       for (int tap = 1; tap < kSide * kSide; ++tap) {
                          best = pool_winner(best, load(x + tap / kSide * down + tap % kSide * right, lanes),
                                             constants.scale);
+                       }
                        if (winners != nullptr) store(winners + at, best, lanes);
                        store(y + at, leaky_relu(constants.apply(best), constants.slope), lanes);
                      }
@@ -171,14 +173,16 @@ void backward(const NormBackward& call) {
                        const Vec winner = load(winners + pooled, lanes);
                        Vec unclaimed = constants.scale * constants.gradient(load(dy + pooled, lanes), winner);
 #pragma GCC unroll 4
-                       for (int tap = 0; tap < kSide * kSide; ++tap)
+                       for (int tap = 0; tap < kSide * kSide; ++tap) {
                          finish(start + tap / kSide * down + (column * kSide + tap % kSide) * right, unclaimed, winner);
+                       }
                      }
                      // The pixels of an odd edge only feel the batch's moments.
                      for (int column = windows * kSide; column < in.width; ++column) {
                        Vec nothing{};
-                       for (int row = 0; row < kSide && y * kSide + row < in.height; ++row)
+                       for (int row = 0; row < kSide && y * kSide + row < in.height; ++row) {
                          finish(start + row * down + column * right, nothing, Vec{});
+                       }
                      }
                    }
                  });

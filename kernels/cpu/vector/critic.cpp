@@ -140,8 +140,9 @@ void add_rows(const Matrix<T>& matrix, float* sums, bool accumulate) {
   for (int column = 0; column < matrix.stride; column += kPanel) {
     std::array<Vec, 2> totals{};
     for (int row = 0; row < matrix.rows; ++row) {
-      for (int half = 0; half < 2; ++half)
+      for (int half = 0; half < 2; ++half) {
         totals[half] += load(matrix.data + row * matrix.stride + column + half * kLanes);
+      }
     }
     for (int half = 0; half < 2; ++half) put(sums + column + half * kLanes, totals[half], kLanes, accumulate);
   }
@@ -186,8 +187,9 @@ void backward(const Tile<T>& tile, const CriticBackward& call, const Gradients& 
   const int width = tile.width(0);
   for (int sample = 0; sample < tile.blocked_samples; ++sample) {
     const T* pair = deltas + 2 * sample * width;
-    for (int column = 0; column < width; column += kLanes)
+    for (int column = 0; column < width; column += kLanes) {
       store(next + sample * width + column, load(pair + column) + load(pair + width + column));
+    }
   }
   const Matrix<T> sample_deltas{next, tile.samples, shape.widths[0], width};
   add_rows(sample_deltas, sums.biases[0], accumulate);
@@ -266,8 +268,9 @@ void run(const CriticBackwardWeights& call) {
   const int parts = critic::parts_for(shape);
   const std::int64_t part_floats = floats_for<critic::Gradients>(shape);
   const auto add_parts = [&](const Sink& to, int offset, const float* from, int count) {
-    for (int part = 0; part < parts; ++part)
+    for (int part = 0; part < parts; ++part) {
       copy_row(to.as() + offset, from + part * part_floats, count, part > 0 || to.accumulate);
+    }
   };
   for (int index = 0; index < shape.layers; ++index) {
     const critic::Product product(shape, index);

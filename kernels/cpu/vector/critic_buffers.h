@@ -60,8 +60,9 @@ struct Activations {
   PerLayer<T*> layers{};
 
   Activations(Carver& carver, const CriticShape& shape) {
-    for (int layer = 0; layer + 1 < shape.layers; ++layer)
+    for (int layer = 0; layer + 1 < shape.layers; ++layer) {
       layers[layer] = carver.take<T>(kTileRows * padded(shape.widths[layer]));
+    }
   }
 };
 

@@ -27,8 +27,9 @@ void read_run(const T* from, const Strided& at, Extent extent, float* to) {
   for (int row = 0; row < rows; ++row, from += row_stride, to += length) {
     if (stride == 0 || stride == 1) {
       // Whole vectors are stored, and the next row overwrites the excess.
-      for (int i = 0; i < length; i += kLanes)
+      for (int i = 0; i < length; i += kLanes) {
         store(to + i, stride == 0 ? splat(float(*from)) : load(from + i, length - i));
+      }
     } else {
       for (int i = 0; i < length; ++i) to[i] = float(from[i * stride]);
     }
@@ -69,10 +70,12 @@ void run(const Elementwise& call) {
       const Extent extent = extent_from(call, index, end);
       const int size = extent.rows * extent.length;
       const Elementwise::Offsets at = call.locate(index);
-      if (call.a)
+      if (call.a) {
         with_float_type(call.a.dtype, [&]<class T>() { read_run(call.a.as<T>() + at.a, call.a_at, extent, a.data()); });
-      if (call.b)
+      }
+      if (call.b) {
         with_float_type(call.b.dtype, [&]<class T>() { read_run(call.b.as<T>() + at.b, call.b_at, extent, b.data()); });
+      }
       with_function(call.function, call.alpha, call.beta, [&](auto function) {
         for (int i = 0; i < size; ++i) result[i] = function(a[i], b[i]);
       });

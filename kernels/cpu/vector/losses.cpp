@@ -31,8 +31,9 @@ void run(const BoundForward& call) {
   parallel_for(pieces, 1, [&](int piece) {
     BoundSums sums;
     for (int sample = piece * kSamplesPerPiece; sample < std::min(call.samples(), (piece + 1) * kSamplesPerPiece);
-         ++sample)
+         ++sample) {
       sums.add(call.terms(sample));
+    }
     call.workspace.as<BoundSums>()[piece] = sums;
   });
   BoundSums total;

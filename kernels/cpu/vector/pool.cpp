@@ -12,8 +12,9 @@ void pool(const Call& call, const View& result) {
   with_float_type(result.dtype, [&]<class T>() {
     parallel_for(result.count / channels, kElementsPerThread / channels, [&](int pixel) {
       const Call local = call;  // so that the compiler knows that no store changes it
-      for (int first = 0; first < channels; first += kRun)
+      for (int first = 0; first < channels; first += kRun) {
         local.template compute<T, kRun>(pixel, first, std::min(kRun, channels - first));
+      }
     });
   });
 }

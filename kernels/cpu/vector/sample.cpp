@@ -36,8 +36,9 @@ void forward(const SampleForward& call) {
       T* features = call.features.as<T>() + sample * in.channels;
       for_each_vector(in.channels, [&](int at, int lanes) INFOFLOW_INLINE_LAMBDA {
         Vec sum{};
-        for (int corner = 0; corner < corners.count; ++corner)
+        for (int corner = 0; corner < corners.count; ++corner) {
           sum += corners.weights[corner] * load(map + corners.offsets[corner] + at, lanes);
+        }
         store(features + at, sum, lanes);
       });
     }
@@ -61,8 +62,9 @@ void backward(const SampleBackward& call) {
         const T* dfeatures = call.dfeatures.as<T>() + sample * in.channels;
         for_each_vector(in.channels, [&](int at, int lanes) INFOFLOW_INLINE_LAMBDA {
           const Vec gradient = load(dfeatures + at, lanes);
-          for (int corner = 0; corner < corners.count; ++corner)
+          for (int corner = 0; corner < corners.count; ++corner) {
             put(sums + corners.offsets[corner] + at, corners.weights[corner] * gradient, lanes, true);
+          }
         });
       }
       copy_row(call.dmap.as<T>() + in.offset(image, 0, 0), sums, in.area() * in.channels, call.dmap.accumulate);

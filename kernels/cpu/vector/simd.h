@@ -46,8 +46,9 @@ INFOFLOW_INLINE Vector load_lanes(const T* from, int count) {
 #ifdef __AVX512BF16__
   const std::uint64_t mask = (std::uint64_t{1} << (count * sizeof(T))) - 1;
   if constexpr (sizeof(Vector) == 64) return reinterpret_cast<Vector>(_mm512_maskz_loadu_epi8(mask, from));
-  if constexpr (sizeof(Vector) == 32)
+  if constexpr (sizeof(Vector) == 32) {
     return reinterpret_cast<Vector>(_mm256_maskz_loadu_epi8(static_cast<__mmask32>(mask), from));
+  }
 #endif
   memcpy(&result, from, count * sizeof(T));
   return result;
@@ -62,8 +63,9 @@ INFOFLOW_INLINE void store_lanes(T* to, Vector value, int count) {
 #ifdef __AVX512BF16__
   const std::uint64_t mask = (std::uint64_t{1} << (count * sizeof(T))) - 1;
   if constexpr (sizeof(Vector) == 64) _mm512_mask_storeu_epi8(to, mask, reinterpret_cast<__m512i>(value));
-  if constexpr (sizeof(Vector) == 32)
+  if constexpr (sizeof(Vector) == 32) {
     _mm256_mask_storeu_epi8(to, static_cast<__mmask32>(mask), reinterpret_cast<__m256i>(value));
+  }
 #else
   memcpy(static_cast<void*>(to), &value, count * sizeof(T));
 #endif
@@ -105,12 +107,14 @@ template <class T>
 INFOFLOW_INLINE void store_past_caches(T* to, Vec value) {
 #if defined(__AVX512BF16__)
   if constexpr (std::is_same_v<T, float>) _mm512_stream_ps(to, value);
-  if constexpr (std::is_same_v<T, bf16>)
+  if constexpr (std::is_same_v<T, bf16>) {
     _mm256_stream_si256(reinterpret_cast<__m256i*>(to), reinterpret_cast<__m256i>(to_bf16(value)));
+  }
 #elif defined(__AVX2__)
   if constexpr (std::is_same_v<T, float>) _mm256_stream_ps(to, value);
-  if constexpr (std::is_same_v<T, bf16>)
+  if constexpr (std::is_same_v<T, bf16>) {
     _mm_stream_si128(reinterpret_cast<__m128i*>(to), reinterpret_cast<__m128i>(to_bf16(value)));
+  }
 #else
   store(to, value);
 #endif
