@@ -68,10 +68,8 @@ def main() -> None:
                 pool.map(compile_only, [mode for row in args.rows for mode in modes(row, args.device) if mode.compile])
             )
 
-    lines = [
-        "| Workload | ifm, ms | PyTorch's best, ms | Its mode | Speed-up | Over eager | ifm, MB | PyTorch, MB |",
-        "|---|---:|---:|---|---:|---:|---:|---:|",
-    ]
+    print("| Workload | ifm, ms | PyTorch's best, ms | Its mode | Speed-up | Over eager | ifm, MB | PyTorch, MB |")
+    print("|---|---:|---:|---|---:|---:|---:|---:|")
     with ProcessPoolExecutor(1, processes) as pool:
         for row in args.rows:
             setups = modes(row, args.device)
@@ -79,13 +77,13 @@ def main() -> None:
             machine, ours = bench(args.ifm, row, args.device)
             best = min(theirs, key=lambda setup: theirs[setup]["ms"])
             eager = min(result["ms"] for setup, result in theirs.items() if not setup.compile and not setup.graph)
-            lines.append(
+            print(
                 f"| `{best.workload}`, {best.precision} | {ours['ms']:.3f} | {theirs[best]['ms']:.3f} "
                 f"| {mode_name(best)} | {theirs[best]['ms'] / ours['ms']:.2f}x | {eager / ours['ms']:.1f}x "
-                f"| {ours['peak_bytes'] / 1e6:.0f} | {theirs[best]['peak_bytes'] / 1e6:.0f} |"
+                f"| {ours['peak_bytes'] / 1e6:.0f} | {theirs[best]['peak_bytes'] / 1e6:.0f} |",
+                flush=True,
             )
-    print(f"{machine}, PyTorch {torch.__version__}\n")
-    print("\n".join(lines))
+    print(f"\n{machine}, PyTorch {torch.__version__}")
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ struct Settings {
 
   std::string method = "ifm", model = "cnn4";
   int width = 0, depth = 0;
-  double logit_penalty = 0.1, nuisance_weight = 3;
+  double logit_penalty = 0.1, nuisance_weight = 5;
   int nuisance_steps = 1;
 
   std::string objective = "jsd", marginals = "same-image";

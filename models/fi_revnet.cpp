@@ -13,7 +13,7 @@ namespace {
 
 constexpr int kLevels = 3;
 constexpr int kDefaultWidth = 64;
-constexpr int kDefaultDepth = 4;
+constexpr int kDefaultDepth = 2;
 
 Tensor squeeze(const Tensor& x) {
   const auto [images, height, width, channels] = x.map_shape();

@@ -72,16 +72,14 @@ class Ice final : public Method {
   Batch seen_;  // this step's nuisance variables and labels
 };
 
+// Found by a search on validation data. Longer runs drift back to the texture.
 void set_defaults(Settings& settings) {
   settings.model = "fi-revnet";
   settings.optimizer = "adamax";
   settings.schedule = "cosine";
   settings.weight_decay = 0;
   settings.clip = 10;
-  settings.steps = 16000;
-  settings.validations = 20;
-  settings.learning_rate = 0.01;
-  settings.critic_rate = 2e-4;
+  settings.critic_rate = 1e-4;
 }
 
 }  // namespace
