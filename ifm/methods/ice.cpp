@@ -80,6 +80,7 @@ void set_defaults(Settings& settings) {
   settings.weight_decay = 0;
   settings.clip = 10;
   settings.critic_rate = 1e-4;
+  settings.validations = 15;  // the game between the two networks makes the accuracy swing
 }
 
 }  // namespace
