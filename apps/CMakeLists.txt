@@ -1,4 +1,4 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(ifm ${sources})
 target_compile_definitions(ifm PRIVATE INFOFLOW_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ifm PRIVATE infoflow_ifm CLI11::CLI11)
+target_link_libraries(ifm PRIVATE infoflow_ifm CLI11::CLI11 ${CSV_LIBRARY})

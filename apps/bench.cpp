@@ -78,7 +78,7 @@ void print_tables(const Target& target, const Ceilings& ceilings, const std::vec
 
 void BenchCommand::run() const {
   const Target target = prepare_machine(resolve_settings(settings));
-  const std::vector<std::string> defaults = kernel.empty() ? workload_names() : std::vector<std::string>{"paper"};
+  const std::vector<std::string> defaults = kernel.empty() ? workload_names(false) : std::vector<std::string>{"paper"};
   std::vector<Measurement> measurements;
   for (const std::string& name : workloads.empty() ? defaults : workloads) {
     measurements.push_back(measure(*this, name, target));

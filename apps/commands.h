@@ -1,14 +1,15 @@
 // The subcommands, after their arguments are parsed. Results go to stdout, and progress to stderr.
 #pragma once
 
-#include "ifm/settings.h"
+#include "ifm/predictor.h"
+#include "ifm/probe.h"
 
 namespace infoflow {
 
 struct TrainCommand {
   Overrides settings;
   std::string out;
-  bool resume = false, profile = false;
+  bool resume = false, profile = false, alone = false;
 
   void run() const;
 };
@@ -16,6 +17,25 @@ struct TrainCommand {
 struct EvalCommand {
   Overrides settings;
   std::string folder;
+  std::vector<std::string> weights;
+  bool json = false;
+
+  void run() const;
+};
+
+struct PredictCommand {
+  Overrides settings;
+  std::string folder, format = "text";
+  std::vector<std::string> inputs;
+  PredictOptions options;
+
+  void run() const;
+};
+
+struct ProbeCommand {
+  Overrides settings;
+  std::string folder;
+  ProbeOptions options;
   bool json = false;
 
   void run() const;
@@ -34,7 +54,7 @@ struct ReproduceCommand {
   std::string out, table = "paper", format = "text";
   std::vector<std::string> recipes;
   std::vector<int> texture_sets{0, 1, 2, 3};
-  int seeds = 1;
+  int seeds = 1, job = 0, jobs = 1;
 
   void run() const;
 };

@@ -1,5 +1,6 @@
 // The command line. Exit status: 0 done, 1 failed, 2 wrong usage.
 #include <CLI/CLI.hpp>
+#include <csignal>
 
 #include "apps/commands.h"
 #include "apps/text.h"
@@ -13,7 +14,11 @@ constexpr const char* kExamples = R"(Examples:
   ifm train --out runs/demo                      IFM on the embedded synthetic set
   ifm train --out runs/erm --method erm --mnist data/mnist --textures data/dtd
   ifm train --out runs/erm --resume              continue after an interruption
+  ifm train --out runs/mine --data photos --model resnet18 --method dual
+  mpirun -n 4 ifm train --out runs/big --data photos --batch 512
   ifm eval runs/erm
+  ifm probe runs/erm --repair 100                what each layer still knows, and a refitted model
+  ifm predict runs/mine new-photos --top 3 --format csv
   ifm report runs/erm runs/demo --out both.html
   ifm reproduce --out runs/table --mnist data/mnist --textures data/dtd
   ifm bench --kernels --workload paper)";
@@ -35,20 +40,31 @@ void add_settings(CLI::App& command, Overrides& overrides, const std::function<b
 }
 
 bool chooses_hardware(const SettingInfo& info) {
-  return info.group == kMachineGroup && info.name != "checkpoint-seconds";
+  return info.name == "device" || info.name == "precision" || info.name == "threads" || info.name == "graph";
+}
+
+// For data that has moved.
+bool locates_data(const SettingInfo& info) {
+  return info.name == "mnist" || info.name == "textures" || info.name == "data" || info.name == "cache" ||
+         info.name == "resident-mb";
 }
 
 void add_train(CLI::App& app) {
   const auto train = std::make_shared<TrainCommand>();
   const auto config = std::make_shared<std::string>();
-  CLI::App& command = *app.add_subcommand("train", "Train a model, and test it against the digit and the texture");
+  CLI::App& command = *app.add_subcommand("train", "Train a model, test it and write a report");
   command.add_option("--out", train->out, "The run's folder")->required()->type_name("RUN");
   command.add_flag("--resume", train->resume, "Continue the run in that folder, with its own settings");
   command.add_option("--config", *config, "A TOML file of settings, which flags override")->type_name("FILE");
   command.add_flag("--profile", train->profile, "Print the time of each op");
+  command.add_flag("--alone", train->alone, "Under mpirun or srun, train a run of its own in each process");
   add_settings(
       command, train->settings, [](const SettingInfo&) { return true; }, true);
-  command.footer("The defaults shown are those of --method ifm.");
+  command.footer(
+      "The defaults shown are those of --method ifm.\n\nExamples:\n"
+      "  ifm train --out runs/dual --method dual --mnist data/mnist --textures data/dtd\n"
+      "  ifm train --out runs/birds --data birds/metadata.csv --model resnet50 --init resnet50.safetensors \\\n"
+      "      --method erm --crop 0.875 --flip true --epochs 10 --select worst-group");
   command.callback([=] {
     if (!config->empty()) train->settings = merged(read_toml(*config), train->settings);
     train->run();
@@ -60,9 +76,60 @@ void add_eval(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("eval", "Test a run's weights, on its own data or on other data");
   command.add_option("RUN", eval->folder, "The run's folder")->required();
   command.add_flag("--json", eval->json, "Print JSON, as in result.json");
-  add_settings(command, eval->settings,
-               [](const SettingInfo& info) { return info.group == kDataGroup || chooses_hardware(info); });
+  command
+      .add_option("--weights", eval->weights,
+                  "Which, such as last or repaired; by default the last and the selected ones")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  add_settings(command, eval->settings, [](const SettingInfo& info) {
+    return (info.group == kDataGroup && info.name != "correlation") || chooses_hardware(info) || locates_data(info);
+  });
+  command.footer("Example:\n  ifm eval runs/mine --data other-photos");
   command.callback([=] { eval->run(); });
+}
+
+void add_predict(CLI::App& app) {
+  const auto predict = std::make_shared<PredictCommand>();
+  CLI::App& command = *app.add_subcommand("predict", "Print the likeliest class of each image, and its probability");
+  command.add_option("RUN", predict->folder, "The run's folder")->required();
+  command.add_option("IMAGE", predict->inputs, "JPEG or PNG files, or folders of them")->required();
+  command.add_option("--top", predict->options.top, "How many classes to print for each")
+      ->check(CLI::Range(1, 100'000))
+      ->capture_default_str();
+  command.add_option("--format", predict->format, "What to print")
+      ->check(CLI::IsMember({"text", "csv", "json"}))
+      ->capture_default_str();
+  command.add_option("--weights", predict->options.weights,
+                     "Which, such as last or repaired; by default the selected ones");
+  command.add_flag("--texture-head", predict->options.texture_head, "dual: ask the texture head, not the shape head");
+  add_settings(command, predict->settings, chooses_hardware);
+  command.footer("Example:\n  ifm predict runs/mine cat.jpg more-photos --top 3 --format json");
+  command.callback([=] { predict->run(); });
+}
+
+void add_probe(CLI::App& app) {
+  const auto probe = std::make_shared<ProbeCommand>();
+  ProbeOptions& options = probe->options;
+  CLI::App& command = *app.add_subcommand("probe", "Measure what each layer still holds, with refitted linear heads");
+  command.add_option("RUN", probe->folder, "The run's folder")->required();
+  command.add_option("--weights", options.weights, "Which to freeze")->capture_default_str();
+  command.add_option("--layers", options.layers, "Which of the model's taps; all by default")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--labels", options.budgets, "How many labelled validation images each head gets")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::Range(1, 10'000))
+      ->capture_default_str();
+  command
+      .add_option("--repair", options.repair_budget, "Save RUN/repaired.safetensors, whose head is refitted on so many")
+      ->check(CLI::Range(1, 10'000))
+      ->type_name("LABELS");
+  command.add_flag("--json", probe->json, "Print JSON, as in probe.json");
+  add_settings(command, probe->settings,
+               [](const SettingInfo& info) { return chooses_hardware(info) || locates_data(info); });
+  command.footer("Example:\n  ifm probe runs/ifm --repair 100 && ifm eval runs/ifm --weights repaired");
+  command.callback([=] { probe->run(); });
 }
 
 void add_report(CLI::App& app) {
@@ -72,8 +139,7 @@ void add_report(CLI::App& app) {
   command
       .add_option("--out", report->out, "The page; by default RUN/report.html for one run, and report.html for several")
       ->type_name("FILE");
-  add_settings(command, report->settings,
-               [](const SettingInfo& info) { return info.name == "mnist" || info.name == "textures"; });
+  add_settings(command, report->settings, locates_data);
   command.callback([=] { report->run(); });
 }
 
@@ -92,15 +158,20 @@ void add_reproduce(CLI::App& app) {
       ->check(CLI::Range(0, 1'000'000))
       ->capture_default_str();
   command.add_option("--table", reproduce->table, "Which table")
-      ->check(CLI::IsMember({"paper", "ablation"}))
+      ->check(CLI::IsMember({"paper", "ablation", "shortcuts"}))
       ->capture_default_str();
   command.add_option("--recipes", reproduce->recipes, "Train only these, such as erm,ifm")->delimiter(',');
+  CLI::Option* jobs = command.add_option("--jobs", reproduce->jobs, "Share the runs among so many jobs of an array")
+                          ->check(CLI::Range(1, 1'000'000));
+  jobs->needs(command.add_option("--job", reproduce->job, "This one's number, from 0")
+                  ->check(CLI::Range(0, 1'000'000))
+                  ->needs(jobs));
   command.add_option("--format", reproduce->format, "What to print")
       ->check(CLI::IsMember({"text", "markdown", "json"}))
       ->capture_default_str();
   add_settings(command, reproduce->settings, [](const SettingInfo& info) {
-    return (info.group == kDataGroup && info.name != "texture-index") || info.group == kMachineGroup ||
-           info.name == "steps" || info.name == "batch";
+    return info.name == "mnist" || info.name == "textures" || info.name == "textures-per-class" ||
+           chooses_hardware(info) || info.name == "checkpoint-seconds" || info.name == "steps" || info.name == "batch";
   });
   command.callback([=] { reproduce->run(); });
 }
@@ -108,16 +179,16 @@ void add_reproduce(CLI::App& app) {
 void add_bench(CLI::App& app) {
   const auto bench = std::make_shared<BenchCommand>();
   CLI::App& command = *app.add_subcommand("bench", "Time whole steps and single kernels");
-  command.add_option("--workload", bench->workloads, "What to time; all by default")
+  command.add_option("--workload", bench->workloads, "What to time; by default, all but the ResNets")
       ->delimiter(',')
-      ->check(CLI::IsMember(workload_names()));
+      ->check(CLI::IsMember(workload_names(true)));
   command.add_flag("--kernels", bench->kernels, "Also time each kernel call");
   command.add_option("--kernel", bench->kernel, "Time only the calls whose name contains this")->type_name("TEXT");
   command.add_flag("!--no-ceilings", bench->ceilings, "Do not measure the machine's ceilings");
   command.add_flag("--json", bench->json, "Print JSON");
   add_settings(command, bench->settings, [](const SettingInfo& info) {
     return chooses_hardware(info) || info.name == "batch" || info.name == "samples" || info.name == "critic" ||
-           info.name == "width" || info.name == "objective";
+           info.name == "width" || info.name == "model" || info.name == "size" || info.name == "objective";
   });
   command.callback([=] { bench->run(); });
 }
@@ -132,6 +203,8 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", "ifm " INFOFLOW_VERSION);
   add_train(app);
   add_eval(app);
+  add_predict(app);
+  add_probe(app);
   add_report(app);
   add_reproduce(app);
   add_bench(app);
@@ -150,15 +223,25 @@ int run(int argc, char** argv) {
   return 0;
 }
 
+int run_and_report(int argc, char** argv) {
+  try {
+    return run(argc, argv);
+  } catch (const UsageError& error) {
+    return report_error(error, 2);
+  } catch (const std::bad_alloc&) {
+    return report_error(
+        std::runtime_error("the host has run out of memory: use a smaller model, image size or --resident-mb"), 1);
+  } catch (const std::exception& error) {
+    return report_error(error, 1);
+  }
+}
+
 }  // namespace
 }  // namespace infoflow
 
 int main(int argc, char** argv) {
-  try {
-    return infoflow::run(argc, argv);
-  } catch (const infoflow::UsageError& error) {
-    return infoflow::report_error(error, 2);
-  } catch (const std::exception& error) {
-    return infoflow::report_error(error, 1);
-  }
+  std::signal(SIGXFSZ, SIG_IGN);  // a quota on file sizes is then an error like a full disk
+  const int status = infoflow::run_and_report(argc, argv);
+  infoflow::kernels::leave_ranks(status);
+  return status;
 }

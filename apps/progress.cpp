@@ -32,7 +32,15 @@ void catch_stop_signals() {
 
 }  // namespace
 
-ProgressDisplay::ProgressDisplay(Path folder) : folder_(std::move(folder)), on_terminal_(isatty(STDERR_FILENO) != 0) {}
+DataContext talking_context() {
+  return {.say = [](const std::string& text) { fmt::print(stderr, "{}\n", printable(text)); }};
+}
+
+ProgressDisplay::ProgressDisplay(Path folder) : folder_(std::move(folder)), on_terminal_(isatty(STDERR_FILENO) != 0) {
+  // These ranks are never told that the run has started.
+  if (kernels::ranks().rank > 0) catch_stop_signals();
+}
+
 ProgressDisplay::~ProgressDisplay() { clear_bar(); }
 
 void ProgressDisplay::clear_bar() {
@@ -44,6 +52,7 @@ void ProgressDisplay::started(const Settings& settings, const Dataset& data, con
   catch_stop_signals();
   fmt::print(stderr, "Training {} with {} on {}\nDevice: {}\n", settings.model, settings.method,
              printable(data.description()), target.description());
+  if (kernels::ranks().count > 1) fmt::print(stderr, "Ranks: {}\n", kernels::ranks().count);
   for (const TermInfo& term : terms) fmt::print(stderr, "  {}: {}\n", term.name, term.unit);
   if (step > 0) fmt::print(stderr, "Resuming at step {} of {}\n", step, settings.steps);
   terms_ = terms;
@@ -77,8 +86,10 @@ void ProgressDisplay::advanced(const Progress& progress) {
 
 void ProgressDisplay::validated(int step, const Scores& scores) {
   clear_bar();
-  fmt::print(stderr, "step {} validation: digit {}, texture {}\n", step, percent(scores.digit),
-             percent(scores.texture));
+  std::string line;
+  for (const auto& [name, value] : scores.figures)
+    line += fmt::format("{} {} {}", line.empty() ? "" : ",", name, percent(value));
+  fmt::print(stderr, "step {} validation:{}\n", step, line);
 }
 
 void ProgressDisplay::tested(const Settings& settings, const Dataset& data, const Checkpoint& checkpoint,

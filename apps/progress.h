@@ -7,6 +7,9 @@
 
 namespace infoflow {
 
+// Says what it is told on stderr.
+DataContext talking_context();
+
 class ProgressDisplay : public TrainingObserver {
  public:
   explicit ProgressDisplay(Path folder);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <utility>
 
 #include "apps/commands.h"
 #include "apps/progress.h"
@@ -13,16 +14,37 @@
 namespace infoflow {
 namespace {
 
-constexpr const char* kSelectionNote = "* Selected with shifted validation labels. The other rows use none.";
+constexpr const char* kSelectionNote = "* Selected with shifted validation labels.";
 
-std::optional<RunResult> train_or_diverge(const Overrides& settings, const Path& folder, DataCache& cache) {
+struct PlannedRun {
+  std::string recipe, name;
+  Overrides settings;
+};
+
+std::vector<PlannedRun> plan_runs(const Experiment& experiment, const std::set<int>& sets, int seeds) {
+  std::vector<PlannedRun> runs;
+  for (const Recipe& recipe : experiment.recipes) {
+    for (const int set : recipe.has_textures() ? sets : std::set{0}) {
+      for (int seed = 0; seed < seeds; ++seed) {
+        runs.push_back(
+            {recipe.name, fmt::format("{}-set{}-seed{}", recipe.name, set, seed),
+             merged(recipe.settings, {{"texture-index", std::to_string(set)}, {"seed", std::to_string(seed)}})});
+      }
+    }
+  }
+  return runs;
+}
+
+// Returns false if it diverged.
+bool train_to_the_end(const Overrides& settings, const Path& folder, DataContext& context) {
   ProgressDisplay display(folder);
   try {
     // Spelling out the defaults makes a run from other settings, such as a short trial, an error and not a result.
-    return train(merged(recipe_of(resolve_settings(settings)), settings), folder, true, display, cache);
+    train(merged(recipe_of(resolve_settings(settings)), settings), folder, true, display, context);
+    return true;
   } catch (const Diverged& error) {
-    fmt::print(stderr, "{}\n", error.what());
-    return std::nullopt;
+    context.say(error.what());
+    return false;
   }
 }
 
@@ -32,12 +54,16 @@ std::string spread_text(const Spread& spread) {
                                       : fmt::format("{:.2f} ± {:.2f}", 100 * spread.mean, 100 * spread.deviation);
 }
 
-Table to_table(const std::vector<RowResult>& results) {
+// A group's name stands in a row of its own, between two `emphasis`.
+Table to_table(const std::vector<RowResult>& results, const char* emphasis) {
   const bool beside_paper =
       std::ranges::any_of(results, [](const RowResult& result) { return result.row.paper_digit.has_value(); });
   Table table{{{"Model", "Weights", "Runs", "Digit %", "Texture %", "Aligned %", "Paper's digit", "Paper's texture"}},
               2};
+  std::string group;
   for (const auto& [row, runs, diverged, digit, texture, aligned] : results) {
+    if (std::exchange(group, row.group) != row.group)
+      table.rows.push_back({fmt::format("{0}{1}:{0}", emphasis, group)});
     const auto figure = [](const std::optional<double>& value) {
       return value ? fmt::format("{:.2f}", 100 * *value) : "";
     };
@@ -53,10 +79,12 @@ Table to_table(const std::vector<RowResult>& results) {
 Json to_json(const RowResult& result) {
   const auto spread = [](const Spread& value) { return Json{{"mean", value.mean}, {"deviation", value.deviation}}; };
   const TableRow& row = result.row;
-  Json json{{"label", row.label},
+  Json json{{"group", row.group},
+            {"label", row.label},
             {"recipe", row.recipe},
             {"weights", row.weights},
             {"selected_with_shifted_labels", row.weights != kLastWeights},
+            {"probe_labels", row.probe_labels},
             {"runs", result.runs},
             {"diverged", result.diverged},
             {"digit", spread(result.digit)},
@@ -67,55 +95,69 @@ Json to_json(const RowResult& result) {
   return json;
 }
 
-}  // namespace
-
-void ReproduceCommand::run() const {
-  const Experiment experiment = Experiment::named(table, recipes);
-  const bool synthetic = resolve_settings(settings).mnist.empty();
-  const std::set<int> sets(texture_sets.begin(), texture_sets.end());
-  DataCache cache;
-  std::map<std::string, std::vector<std::optional<RunResult>>> runs;
-  std::size_t started = 0;
-  for (const Recipe& recipe : experiment.recipes) {
-    for (const int set : sets) {
-      for (int seed = 0; seed < seeds; ++seed) {
-        const std::string name = fmt::format("{}-set{}-seed{}", recipe.name, set, seed);
-        fmt::print(stderr, "Run {} of {}: {}\n", ++started, experiment.recipes.size() * sets.size() * seeds, name);
-        const Overrides own =
-            merged(recipe.settings, {{"texture-index", std::to_string(set)}, {"seed", std::to_string(seed)}});
-        runs[recipe.name].push_back(train_or_diverge(merged(settings, own), Path(out) / name, cache));
-      }
-    }
-  }
-
+void publish(const ReproduceCommand& command, const std::set<int>& sets, const std::vector<RowResult>& results) {
+  const bool synthetic = !command.settings.contains("mnist");
+  Json json{{"format", 1},
+            {"synthetic", synthetic},
+            {"texture_sets", sets},
+            {"seeds", command.seeds},
+            {"changes", Json::object()}};
   std::string changes;
   for (const char* name : {"steps", "batch", "textures-per-class"}) {
-    if (settings.contains(name)) changes += fmt::format(", with --{} {}", name, settings.at(name));
+    if (!command.settings.contains(name)) continue;
+    changes += fmt::format(", with --{} {}", name, command.settings.at(name));
+    json["changes"][name] = std::stoi(command.settings.at(name));
   }
-  std::vector<RowResult> results;
-  Json json{{"format", 1}, {"synthetic", synthetic}, {"texture_sets", sets}, {"seeds", seeds}};
-  for (const TableRow& row : experiment.rows) {
-    json["rows"].push_back(to_json(results.emplace_back(row, runs[row.recipe])));
-  }
+  for (const RowResult& result : results) json["rows"].push_back(to_json(result));
   const std::string heading =
       fmt::format("Test accuracy on {}: mean ± standard deviation over texture sets {} and {} seed{}{}.",
                   synthetic ? "the synthetic set, which is not the paper's data" : "shiftedMNIST",
-                  fmt::join(sets, ", "), seeds, seeds == 1 ? "" : "s", changes);
+                  fmt::join(sets, ", "), command.seeds, command.seeds == 1 ? "" : "s", changes);
   const bool any_selected =
-      std::ranges::any_of(experiment.rows, [](const TableRow& row) { return row.weights != kLastWeights; });
+      std::ranges::any_of(results, [](const RowResult& each) { return each.row.weights != kLastWeights; });
   const std::array<std::array<std::string, 3>, 3> forms{{
       {"text", ".txt",
-       fmt::format("{}\n{}{}", heading, to_table(results).plain(),
+       fmt::format("{}\n{}{}", heading, to_table(results, "").plain(),
                    any_selected ? fmt::format("{}\n", kSelectionNote) : "")},
       {"markdown", ".md",
-       fmt::format("{}\n\n{}{}", heading, to_table(results).markdown(),
+       fmt::format("{}\n\n{}{}", heading, to_table(results, "**").markdown(),
                    any_selected ? fmt::format("\n\\{}\n", kSelectionNote) : "")},
-      {"json", ".json", json.dump(2) + '\n'},
+      {"json", ".json", json_text(json, 2)},
   }};
   for (const auto& [name, suffix, text] : forms) {
-    write_file(Path(out) / fmt::format("{}-table{}", table, suffix), text);
-    if (name == format) fmt::print("{}", text);
+    write_file(Path(command.out) / fmt::format("{}-table{}", command.table, suffix), text);
+    if (name == command.format) fmt::print("{}", text);
   }
+}
+
+}  // namespace
+
+void ReproduceCommand::run() const {
+  require<UsageError>(job < jobs, "--job counts from 0, so it must be less than --jobs");
+  const Experiment experiment = Experiment::named(table, recipes);
+  const std::set<int> sets(texture_sets.begin(), texture_sets.end());
+  const std::vector<PlannedRun> runs = plan_runs(experiment, sets, seeds);
+  DataContext context = talking_context();
+  std::map<std::string, std::vector<std::optional<Path>>> folders;  // by recipe; none for a run that diverged
+  for (int index = job; index < std::ssize(runs); index += jobs) {
+    const PlannedRun& planned = runs[index];
+    context.say(fmt::format("Run {} of {}: {}", index + 1, runs.size(), planned.name));
+    const Path folder = Path(out) / planned.name;
+    const bool finished = train_to_the_end(merged(settings, planned.settings), folder, context);
+    folders[planned.recipe].push_back(finished ? std::optional(folder) : std::nullopt);
+  }
+  if (jobs > 1)
+    return context.say("When all jobs are done, the same command without --job and --jobs prints the table.");
+
+  std::vector<RowResult> results;
+  for (const TableRow& row : experiment.rows) {
+    std::vector<std::optional<Scores>> scores;
+    for (const std::optional<Path>& folder : folders[row.recipe]) {
+      scores.push_back(folder ? std::optional(row_scores(row, *folder, settings, context)) : std::nullopt);
+    }
+    results.emplace_back(row, scores);
+  }
+  publish(*this, sets, results);
 }
 
 }  // namespace infoflow

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace infoflow {
 namespace {
@@ -27,7 +28,7 @@ std::string printable(std::string text) {
   return text;
 }
 
-std::string percent(double fraction) { return fmt::format("{:.2f}%", 100 * fraction); }
+std::string percent(double fraction) { return std::isnan(fraction) ? "-" : fmt::format("{:.2f}%", 100 * fraction); }
 
 std::string clock_time(double seconds) {
   const long whole = std::lround(seconds);
@@ -66,14 +67,40 @@ std::string Table::markdown() const {
   return text;
 }
 
-std::string result_text(const RunResult& result) {
-  Table table{{{"weights", "step", "digit", "texture", "aligned"}}};
-  for (const auto& [name, step, test] : result.weights) {
-    table.rows.push_back(
-        {name, std::to_string(step), percent(test.digit), percent(test.texture), percent(test.aligned)});
+Table group_table(const RunResult& result, std::size_t most) {
+  const std::vector<GroupScore>& groups = result.weights[0].test.groups;
+  Table table{{{"label"}}, 1 + static_cast<int>(groups[0].attributes.size())};
+  for (const auto& attribute : groups[0].attributes) table.rows[0].push_back(attribute.first);
+  table.rows[0].emplace_back("images");
+  for (const WeightsResult& weights : result.weights) table.rows[0].push_back(weights.name);
+  std::vector<std::size_t> order(groups.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t index) { return groups[index].accuracy; });
+  for (const std::size_t index : std::span(order).first(std::min(most, order.size()))) {
+    std::vector<std::string>& row = table.rows.emplace_back(1, groups[index].label);
+    for (const auto& attribute : groups[index].attributes) row.push_back(attribute.second);
+    row.push_back(std::to_string(groups[index].images));
+    for (const WeightsResult& weights : result.weights) row.push_back(percent(weights.test.groups.at(index).accuracy));
   }
-  return fmt::format("Test accuracy on {}:\n{}The best-* weights were selected with shifted validation labels.\n",
-                     printable(result.data), table.plain());
+  return table;
+}
+
+std::string result_text(const RunResult& result) {
+  constexpr std::size_t kMostGroups = 20;
+  const Scores& first = result.weights[0].test;
+  Table table{{{"weights", "step"}}};
+  for (const Figure& figure : first.figures) table.rows[0].push_back(figure.name);
+  for (const auto& [name, step, test] : result.weights) {
+    table.rows.push_back({name, std::to_string(step)});
+    for (const Figure& figure : test.figures) table.rows.back().push_back(percent(figure.value));
+  }
+  const std::string text = fmt::format("Test accuracy on {}:\n{}", printable(result.data), table.plain());
+  if (first.groups.empty()) return text + "The best-* weights were selected with shifted validation labels.\n";
+  const std::string shown =
+      first.groups.size() > kMostGroups
+          ? fmt::format("The worst {} of {} groups (the JSON has all)", kMostGroups, first.groups.size())
+          : "Each group, the worst first";
+  return fmt::format("{}\n{}:\n{}", text, shown, group_table(result, kMostGroups).plain());
 }
 
 Table launch_table(const std::vector<LaunchTime>& times, const Ceilings& ceilings) {

@@ -5,12 +5,13 @@
 #include <vector>
 
 #include "engine/profile.h"
-#include "ifm/run_folder.h"
+#include "ifm/run_result.h"
 
 namespace infoflow {
 
 // Control characters become '?', so that a file's name cannot break a line or drive the terminal.
 std::string printable(std::string text);
+// A dash for NaN.
 std::string percent(double fraction);
 // Such as 1:05 or 2:01:05.
 std::string clock_time(double seconds);
@@ -23,6 +24,8 @@ struct Table {
   std::string markdown() const;
 };
 
+// One row for each group, the worst first, and a column for each weights file. It leaves out all but `most` groups.
+Table group_table(const RunResult& result, std::size_t most);
 std::string result_text(const RunResult& result);
 
 // Zero where it was not measured.

@@ -1,9 +1,7 @@
-// ifm train, ifm eval and ifm report.
-#include <nlohmann/json.hpp>
+#include <algorithm>
 
 #include "apps/commands.h"
 #include "apps/progress.h"
-#include "apps/report/report.h"
 #include "apps/text.h"
 
 namespace infoflow {
@@ -39,40 +37,30 @@ class Profiler final : public ProgressDisplay {
   std::vector<LaunchTime> totals_;
 };
 
+// Open MPI, MPICH and its kin, and Slurm.
+bool is_one_of_several() {
+  return std::ranges::any_of(std::array{"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"},
+                             [](const char* name) {
+                               const char* count = std::getenv(name);
+                               return count != nullptr && std::atoi(count) > 1;
+                             });
+}
+
 }  // namespace
 
 void TrainCommand::run() const {
-  DataCache cache;
+  if (!alone && is_one_of_several()) {
+    kernels::join_ranks();
+    require(
+        kernels::ranks().count > 1,
+        "several processes were started, but MPI joined none of them: use this MPI's own mpirun, or srun --mpi=pmix");
+  }
+  const bool speaks = kernels::ranks().rank == 0;
+  DataContext context = speaks ? talking_context() : DataContext{};
   ProgressDisplay plain(out);
   Profiler profiler(out);
-  const RunResult result = train(settings, out, resume, profile ? profiler : plain, cache);
-  fmt::print("{}{}", result_text(result), profile ? profiler.text() : "");
-}
-
-void EvalCommand::run() const {
-  DataCache cache;
-  const OpenRun opened(folder, settings, cache);
-  fmt::print(stderr, "Device: {}\n", opened.target.description());
-  const RunResult result = evaluate_run(folder, opened);
-  fmt::print("{}", json ? result.to_json().dump() + '\n' : result_text(result));
-}
-
-void ReportCommand::run() const {
-  const Path path = !out.empty() ? Path(out) : folders.size() == 1 ? Path(folders[0]) / kReportFile : Path(kReportFile);
-  require(!std::filesystem::exists(path) || is_report(read_file(path)),
-          "{} exists and is not a report: choose another --out", path.string());
-  DataCache cache;
-  std::vector<RunReport> runs;
-  for (const std::string& folder : folders) {
-    const OpenRun opened(folder, merged({{"device", "cpu"}}, settings), cache);
-    require(opened.data.fingerprint() == opened.checkpoint.data_fingerprint, "the data is not what {} was trained on",
-            folder);
-    const bool finished = std::filesystem::exists(Path(folder) / kResultFile);
-    runs.push_back(describe_run(folder, read_run_settings(folder), opened.data, opened.checkpoint,
-                                finished ? RunResult::read(folder) : evaluate_run(folder, opened)));
-  }
-  write_file(path, report_html(runs));
-  fmt::print("{}\n", printable(path.string()));
+  const RunResult result = train(settings, out, resume, profile ? profiler : plain, context);
+  if (speaks) fmt::print("{}{}", result_text(result), profile ? profiler.text() : "");
 }
 
 }  // namespace infoflow

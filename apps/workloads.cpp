@@ -1,9 +1,11 @@
 #include "apps/workloads.h"
 
 #include <algorithm>
+#include <random>
 
+#include "ifm/data/stored_images.h"
 #include "ifm/information_flow.h"
-#include "ifm/learner.h"
+#include "ifm/predictor.h"
 
 namespace infoflow {
 namespace {
@@ -27,13 +29,49 @@ const Overrides kPaperStep{{"method", "ifm"},
                            {"clip", "0"},
                            {"momentum", "0.9"}};
 
+// As the peer's: ten classes of noise, on the device.
+std::unique_ptr<Dataset> noise_images(const Settings& settings, const Target& target) {
+  constexpr int kImages = 512;
+  ImageStore store{
+      .schema = {.label = {"label", std::vector<std::string>(10)}, .input = {settings.size, settings.size}},
+      .read = [](int record, std::span<std::uint8_t> pixels) {
+        std::ranges::generate(pixels, [random = std::mt19937(record)]() mutable { return random(); });
+      }};
+  for (int record = 0; record < kImages; ++record) store.parts[0].push_back({record, record % 10, 0});
+  return make_stored_images(std::move(store), settings, target);
+}
+
 Workload training_step(const Settings& settings, const Target& target) {
-  DataCache cache;
-  const Dataset data(settings, target, cache);
+  struct Owner {
+    std::unique_ptr<Dataset> data;
+    std::unique_ptr<Learner> learner;
+  };
+  DataContext context;
+  const auto owner = std::make_shared<Owner>(settings.data.empty() ? open_dataset(settings, target, context)
+                                                                   : noise_images(settings, target));
+  owner->data->training_loader(1, 0);  // puts the data on the device
   const std::size_t before = allocated_bytes();
-  const auto learner = std::make_shared<Learner>(settings, data, target);
-  Program& step = learner->step();  // which keeps the data's memory alive
-  return {{learner, &step}, allocated_bytes() - before};
+  owner->learner = std::make_unique<Learner>(settings, *owner->data, target);
+  Program& step = owner->learner->staged_step(0);
+  return {{owner, &step}, allocated_bytes() - before};
+}
+
+// From decoded images to logits, in the pieces that ifm predict takes.
+Workload prediction(const Settings& settings, const Target& target) {
+  const std::unique_ptr<Dataset> data = noise_images(settings, target);
+  const std::size_t before = allocated_bytes();
+  const std::unique_ptr<Model> model = make_model(settings, data->schema(), target);
+  model->freeze(target.dtype);
+  const Preprocessing& input = data->schema().input;
+  const int piece = inference_batch(target.device, input.size, settings.batch);
+  const Tensor records = Tensor::zeros({piece, record_pitch(input)}, DType::u8, target.device);
+  const auto program = std::make_shared<Program>(
+      target.device,
+      [&] {
+        for (int done = 0; done < settings.batch; done += piece) classify_records(*model, input, target, records);
+      },
+      settings.graph);
+  return {program, allocated_bytes() - before};
 }
 
 Tensor random_map(const Target& target, const Shape& shape) {
@@ -69,20 +107,32 @@ struct Entry {
   Workload (*make)(const Settings&, const Target&);
 };
 
-const std::array<Entry, 6> kWorkloads{{
+Overrides resnet(const char* model, const char* size, const char* batch, const char* method = "ifm") {
+  return {{"data", "noise"}, {"model", model}, {"size", size}, {"batch", batch}, {"method", method}};
+}
+
+const std::array<Entry, 12> kWorkloads{{
     {"erm", {{"method", "erm"}}, training_step},
     {"small", {{"batch", "32"}}, training_step},
     {"paper", {}, training_step},
     {"large", {{"batch", "1024"}, {"samples", "64"}}, training_step},
     {"flow", {}, one_flow},
     {"upsample", {}, upsampling},
+    {"resnet-32", resnet("resnet18-small", "32", "128"), training_step},
+    {"resnet-224", resnet("resnet18", "224", "32"), training_step},
+    {"resnet-32-erm", resnet("resnet18-small", "32", "128", "erm"), training_step},
+    {"resnet-224-erm", resnet("resnet18", "224", "32", "erm"), training_step},
+    {"predict-1", resnet("resnet18", "224", "1"), prediction},
+    {"predict-256", resnet("resnet18", "224", "256"), prediction},
 }};
 
 }  // namespace
 
-std::vector<std::string> workload_names() {
-  std::vector<std::string> names(kWorkloads.size());
-  std::ranges::transform(kWorkloads, names.begin(), &Entry::name);
+std::vector<std::string> workload_names(bool with_resnets) {
+  std::vector<std::string> names;
+  for (const Entry& entry : kWorkloads) {
+    if (with_resnets || !entry.changes.contains("data")) names.push_back(entry.name);
+  }
   return names;
 }
 

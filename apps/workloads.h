@@ -1,4 +1,5 @@
-// What ifm bench times. The steps are those of benchmarks/torch_peer.py, whatever the training defaults are.
+// What ifm bench times. The steps are those of benchmarks/torch_peer.py and resnet_peer.py, whatever the training
+// defaults are.
 #pragma once
 
 #include "engine/program.h"
@@ -11,7 +12,8 @@ struct Workload {
   std::size_t peak_bytes = 0;  // weights, optimiser state and temporaries, without the data set
 };
 
-std::vector<std::string> workload_names();
+// The ResNets take far longer than the others.
+std::vector<std::string> workload_names(bool with_resnets);
 Workload make_workload(const std::string& name, const Overrides& overrides, const Target& target);
 
 }  // namespace infoflow

@@ -10,9 +10,10 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 
+import resnet_peer
 import torch
 import torch._inductor.config
-from torch_peer import Setup, measure
+from torch_peer import Setup, make_job, measure
 
 ROWS = ("paper/bf16", "small/bf16", "large/bf16", "erm/bf16", "paper/fp32", "flow/bf16")
 # Read when a process starts. They keep freed memory, which makes PyTorch 1.5 times faster on a CPU.
@@ -21,28 +22,28 @@ ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": "2000000000", "MALLOC_TRIM_THRESHOLD_": "
 
 def modes(row: str, device: str) -> list[Setup]:
     workload, precision = row.split("/")
-    upsampling = [False] if workload == "erm" else [False, True]
+    upsampling = [False] if "erm" in workload or "predict" in workload else [False, True]
+    # A CPU's caches favour a few images at a time.
+    pieces = [0, 8] if workload == "predict-256" and device == "cpu" else [0]
     # Compiled code is also faster in a graph, so it is not timed without one.
     kinds = [(False, False), (False, True), (True, True)] if device == "cuda" else [(False, False), (True, False)]
-    return [Setup(workload, device, precision, upsample, *kind) for upsample, kind in product(upsampling, kinds)]
+    return [
+        Setup(workload, device, precision, upsample, *kind, piece)
+        for upsample, kind, piece in product(upsampling, kinds, pieces)
+    ]
 
 
 def mode_name(setup: Setup) -> str:
     words = ["compiled" if setup.compile else "eager", "graph" * setup.graph, "upsampled" * setup.upsample]
-    return ", ".join(filter(None, words))
+    return ", ".join(filter(None, [*words, f"{setup.piece} at a time" * bool(setup.piece)]))
 
 
 def measure_afresh(setup: Setup) -> dict[str, float]:
     """Kernels are tuned anew, since the compilations that filled the cache shared the device."""
     with torch._inductor.config.patch(autotune_local_cache=False):
-        result = measure(setup)
+        result = measure(setup, resnet_peer.make_job if setup.workload in resnet_peer.WORKLOADS else make_job)
     print(f"{setup.workload} {setup.precision}, {mode_name(setup)}: {result['ms']:.3f} ms", file=sys.stderr)
     return result
-
-
-def compile_only(setup: Setup) -> None:
-    with torch._inductor.config.patch(autotune_local_cache=False):
-        measure(setup)
 
 
 def bench(ifm: str, row: str, device: str) -> tuple[str, dict[str, float]]:
@@ -65,7 +66,7 @@ def main() -> None:
     if args.jobs > 1:
         with ProcessPoolExecutor(args.jobs, processes) as pool:
             list(
-                pool.map(compile_only, [mode for row in args.rows for mode in modes(row, args.device) if mode.compile])
+                pool.map(measure_afresh, [mode for row in args.rows for mode in modes(row, args.device) if mode.compile])
             )
 
     print("| Workload | ifm, ms | PyTorch's best, ms | Its mode | Speed-up | Over eager | ifm, MB | PyTorch, MB |")

@@ -80,6 +80,10 @@ def jsd_flow(critic: nn.Module, fine: Tensor, coarse: Tensor, positions: Tensor,
         z = pick(F.interpolate(coarse, size=fine.shape[2:], mode="bilinear"), positions)
     else:
         z = matrix[positions] @ rows(coarse)
+    return jsd(critic, fine, z, positions)
+
+
+def jsd(critic: nn.Module, fine: Tensor, z: Tensor, positions: Tensor) -> Tensor:
     x = pick(fine, positions.chunk(2, 1)[0]).to(z.dtype).repeat(1, 2, 1)
     joint, marginal = critic(torch.cat([x, z], 2)).float().chunk(2, 1)
     return 2 * math.log(2) - F.softplus(-joint).mean() - F.softplus(marginal).mean()
@@ -143,6 +147,16 @@ class Setup:
     upsample: bool = False
     compile: bool = False
     graph: bool = False
+    piece: int = 0  # prediction takes this many images at a time; 0 for all
+
+
+def make_optimizers(net: nn.Module, critics: nn.ModuleList, cuda: bool) -> list[torch.optim.Optimizer]:
+    optimizers: list[torch.optim.Optimizer] = [
+        torch.optim.SGD(net.parameters(), lr=1e-3, momentum=0.9, weight_decay=5e-4, fused=cuda)
+    ]
+    if critics:
+        optimizers.append(torch.optim.Adam(critics.parameters(), lr=1e-3, fused=True, capturable=cuda))
+    return optimizers
 
 
 def make_job(setup: Setup) -> tuple[nn.Module, list[torch.optim.Optimizer]]:
@@ -153,12 +167,7 @@ def make_job(setup: Setup) -> tuple[nn.Module, list[torch.optim.Optimizer]]:
             flow.fine.data, flow.coarse.data = flow.fine.data.bfloat16(), flow.coarse.data.bfloat16()
         return flow, []
     job = Job(*WORKLOADS[setup.workload], setup.upsample).to(setup.device)
-    optimizers: list[torch.optim.Optimizer] = [
-        torch.optim.SGD(job.net.parameters(), lr=1e-3, momentum=0.9, weight_decay=5e-4, fused=cuda)
-    ]
-    if job.samples:
-        optimizers.append(torch.optim.Adam(job.critics.parameters(), lr=1e-3, fused=True, capturable=cuda))
-    return job, optimizers
+    return job, make_optimizers(job.net, job.critics, cuda)
 
 
 def synchronize(cuda: bool) -> None:
@@ -195,18 +204,24 @@ def median_ms(run: Callable[[], None], cuda: bool, round_seconds: float) -> floa
     return statistics.median(time_steps(steps) for _ in range(5)) * 1e3
 
 
-def measure(setup: Setup) -> dict[str, float]:
+def measure(setup: Setup, make: Callable[[Setup], tuple[nn.Module, list]] = make_job) -> dict[str, float]:
     """The time of a step, and its peak memory without the data set."""
     cuda = setup.device == "cuda"
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = False
     torch.compiler.reset()
-    job, optimizers = make_job(setup)
-    loss = torch.compile(job, dynamic=False) if setup.compile else job
+    job, optimizers = make(setup)
+    loss = torch.compile(job, dynamic=False, options={"freezing": not job.training}) if setup.compile else job
+    autocast = partial(torch.autocast, setup.device, torch.bfloat16, setup.precision == "bf16", cache_enabled=False)
 
     def step() -> None:
+        if not job.training:
+            with torch.no_grad(), autocast():
+                for _ in range(job.pieces):
+                    loss()
+            return
         job.zero_grad()
-        with torch.autocast(setup.device, torch.bfloat16, enabled=setup.precision == "bf16", cache_enabled=False):
+        with autocast():
             value = loss()
         value.backward()
         for optimizer in optimizers:

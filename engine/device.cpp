@@ -4,13 +4,15 @@
 
 #include "engine/error.h"
 #include "kernels/cuda/runtime.h"
+#include "kernels/ranks.h"
 
 namespace infoflow {
 namespace {
 
+// Negative if the name leaves it open.
 int gpu_index(const std::string& name) {
-  if (name == "cuda") return 0;
   int index = -1;
+  if (name == "auto" || name == "cuda") return index;
   const char* end = name.data() + name.size();
   const bool parsed = name.starts_with("cuda:") && std::from_chars(name.data() + 5, end, index).ptr == end;
   require<UsageError>(parsed && index >= 0, "--device must be auto, cpu, cuda or cuda:I, not '{}'", name);
@@ -43,9 +45,9 @@ Target Target::choose(const std::string& device, const std::string& precision) {
                       "--precision must be auto, fp32, tf32 or bf16, not '{}'", precision);
   Target target;
   if (device != "cpu") {
-    const int index = device == "auto" ? 0 : gpu_index(device);
+    const int index = gpu_index(device);
     try {
-      target.device = Device::cuda(index);
+      target.device = Device::cuda(index >= 0 ? index : kernels::ranks().local_rank % kernels::cuda::count_gpus());
     } catch (const std::runtime_error& error) {
       require(device == "auto", "cannot use --device {}: {}", device, error.what());
       target.why_not_gpu = error.what();

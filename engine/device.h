@@ -28,7 +28,8 @@ struct Target {
   DType dtype = DType::f32;
   std::string why_not_gpu;  // set when "auto" fell back to the CPU
 
-  // From "auto", "cpu", "cuda" or "cuda:I", and "auto", "fp32", "tf32" or "bf16".
+  // From "auto", "cpu", "cuda" or "cuda:I", and "auto", "fp32", "tf32" or "bf16". Where no GPU is named, the
+  // ranks of a machine take one each.
   static Target choose(const std::string& device, const std::string& precision);
 
   std::string precision() const;

@@ -12,6 +12,7 @@ class Linear : public Module {
   // `inputs` is {features}, or {height, width, channels} for a layer that reads a whole map.
   Linear(Initializer& initializer, const Shape& inputs, int outputs);
   Tensor operator()(const Tensor& x) const;
+  Shape inputs() const { return {weight.shape().begin() + 1, weight.shape().end()}; }
 
   Tensor weight, bias;
 };

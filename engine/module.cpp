@@ -70,6 +70,12 @@ std::vector<NamedTensor> Module::tensors() const {
   return all;
 }
 
+void Module::freeze(DType compute) const {
+  for (const NamedTensor& parameter : parameters_) {
+    if (compute == DType::bf16) parameter.tensor->node()->bf16_copy = cast(parameter.tensor->detach(), compute);
+  }
+}
+
 void Module::add_parameter(const NamedTensor& parameter) {
   *parameter.tensor = with_gradient(*parameter.tensor);
   parameters_.push_back(parameter);

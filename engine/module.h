@@ -45,6 +45,8 @@ class Module {
   const std::vector<NamedTensor>& parameters() const { return parameters_; }
   // The parameters, then the buffers.
   std::vector<NamedTensor> tensors() const;
+  // For a module that no optimiser trains: keeps its weights in the type that ops read, so that no step converts them.
+  void freeze(DType compute) const;
 
  protected:
   void add_parameter(const NamedTensor& parameter);

@@ -80,6 +80,9 @@ Tensor batch_norm(const Tensor& x, const Tensor& gamma, const Tensor& beta, cons
 Tensor max_pool2d(const Tensor& x, const Window& window);
 Tensor average_pool2d(const Tensor& x, const Window& window);
 
+// The mean of each channel, as [images, channels] in the map's type.
+Tensor global_average_pool(const Tensor& x);
+
 struct Grid {
   int height = 1, width = 1;
   bool align_corners = false;

@@ -1,6 +1,7 @@
 #include "engine/optimizer.h"
 
 #include "engine/ops/support.h"
+#include "kernels/ranks.h"
 #include "kernels/reduce.h"
 
 namespace infoflow {
@@ -51,6 +52,7 @@ void Optimizer::step(const StepCounter& counter) const {
     if (!gradient_of(parameter)) ops::fill(device, gradient_sink(parameter), 0.0F);
     clear_gradient(parameter);
   }
+  if (kernels::ranks().count > 1) launch(device, kernels::AverageOverRanks{gradients_.out(), counter.turn().out()});
   Tensor squared_norm;
   if (options_.clip_norm > 0.0F) {
     squared_norm = Tensor::empty({}, DType::f32, device);

@@ -18,7 +18,7 @@ class Optimizer {
   // in bf16, it keeps that copy too.
   Optimizer(const std::vector<NamedTensor>& parameters, const OptimizerOptions& options, DType compute = DType::f32);
 
-  // Applies and clears the gradients. A parameter that none has reached has a gradient of zero.
+  // Averages the gradients over the ranks, applies and clears them. One that nothing has reached is zero.
   void step(const StepCounter& counter) const;
   // The moments, named "first.<parameter>" and "second.<parameter>".
   const std::vector<NamedTensor>& state() const { return state_; }

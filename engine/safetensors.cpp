@@ -1,9 +1,11 @@
 #include "engine/safetensors.h"
 
-#include <zlib.h>
-
+#include <algorithm>
 #include <bit>
+#include <cmath>
 #include <nlohmann/json.hpp>
+
+#include "engine/checksum.h"
 
 namespace infoflow {
 namespace {
@@ -11,24 +13,58 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::uint64_t kLargestHeader = 100'000'000;  // the format's own limit
+constexpr int kDeepestHeader = 8;
 constexpr const char* kMetadata = "__metadata__";
 constexpr const char* kChecksum = "crc32";
 
-std::string checksum(std::string_view data) {
-  return fmt::format("{:08x}", crc32_z(0, reinterpret_cast<const Bytef*>(data.data()), data.size()));
+std::string checksum(std::string_view data) { return fmt::format("{:08x}", checksum_of(data)); }
+
+struct Half {
+  std::uint16_t bits;
+
+  explicit operator float() const {
+    const int exponent = bits >> 10 & 31;
+    const auto fraction = static_cast<float>(bits & 1023);
+    const float size = exponent == 31
+                           ? (fraction == 0 ? INFINITY : NAN)
+                           : std::ldexp(fraction + (exponent > 0 ? 1024.0F : 0.0F), std::max(exponent, 1) - 25);
+    return bits >> 15 != 0 ? -size : size;
+  }
+};
+
+struct StoredType {
+  std::string_view name;
+  std::size_t size;
+  void (*widen)(const char* from, std::vector<float>& to);
+};
+
+template <class T>
+constexpr StoredType stored_as(std::string_view name) {
+  return {name, sizeof(T), [](const char* from, std::vector<float>& to) {
+            for (std::size_t index = 0; index < to.size(); ++index) {
+              T value;
+              memcpy(&value, from + index * sizeof(T), sizeof(T));
+              to[index] = static_cast<float>(value);
+            }
+          }};
 }
+
+// PyTorch's batch norms count their batches in I64.
+constexpr std::array kStoredTypes{stored_as<float>("F32"), stored_as<Half>("F16"), stored_as<bf16>("BF16"),
+                                  stored_as<double>("F64"), stored_as<std::int64_t>("I64")};
 
 // `unclaimed` counts down the data's bytes, so that tensors that overlap cannot ask for more memory than the file has.
 HostTensor decode_tensor(const std::string& name, const nlohmann::json& entry, std::string_view data,
                          std::size_t& unclaimed) {
   const auto dtype = entry.at("dtype").get<std::string>();
-  require(dtype == "F32", "'{}' is {}, and only F32 can be read", name, dtype);
+  const auto* type = std::ranges::find(kStoredTypes, dtype, &StoredType::name);
+  require(type != kStoredTypes.end(), "'{}' is {}, and only F32, F16, BF16, F64 and I64 can be read", name, dtype);
   HostTensor tensor;
   for (const nlohmann::json& extent : entry.at("shape")) {
     require(extent.is_number_unsigned() && extent <= kMaxElements, "'{}' has an impossible shape", name);
     tensor.shape.push_back(extent.get<int>());
   }
-  const std::size_t bytes = count_elements(tensor.shape) * sizeof(float);
+  const std::size_t bytes = count_elements(tensor.shape) * type->size;
   const nlohmann::json& offsets = entry.at("data_offsets");
   require(offsets.at(0).is_number_unsigned() && offsets.at(1).is_number_unsigned(), "'{}' has impossible offsets",
           name);
@@ -36,8 +72,8 @@ HostTensor decode_tensor(const std::string& name, const nlohmann::json& entry, s
   require(begin <= end && end - begin == bytes, "the size of '{}' does not match its shape", name);
   require(end <= data.size() && bytes <= unclaimed, "it is cut short at '{}'", name);
   unclaimed -= bytes;
-  tensor.values.resize(bytes / sizeof(float));
-  memcpy(tensor.values.data(), data.data() + begin, bytes);
+  tensor.values.resize(bytes / type->size);
+  type->widen(data.data() + begin, tensor.values);
   return tensor;
 }
 
@@ -68,7 +104,10 @@ TensorFile decode_safetensors(std::string_view bytes) {
   const std::string_view data = bytes.substr(length);
   TensorFile file;
   try {
-    const auto header = nlohmann::json::parse(bytes.substr(0, length));
+    const auto header = nlohmann::json::parse(bytes.substr(0, length), [](int depth, auto /*event*/, auto& /*value*/) {
+      require(depth <= kDeepestHeader, "its header is nested too deeply");
+      return true;
+    });
     require(header.is_object(), "its header is not a JSON object");
     std::size_t unclaimed = data.size();
     for (const auto& [name, entry] : header.items()) {

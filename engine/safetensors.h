@@ -17,7 +17,8 @@ struct HostTensor {
 
 using TensorMap = std::map<std::string, HostTensor>;
 
-// Tensors are fp32. The writer adds a CRC-32 of their bytes to the metadata, and the reader checks it if it is there.
+// Tensors are written in fp32, and others are converted on reading. The writer adds a CRC-32 of their bytes to the
+// metadata, and the reader checks it if it is there.
 struct TensorFile {
   TensorMap tensors;
   std::map<std::string, std::string> metadata;

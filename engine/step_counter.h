@@ -11,9 +11,12 @@ using kernels::Schedule;
 
 class StepCounter {
  public:
-  explicit StepCounter(Device device) : step_(Tensor::zeros({}, DType::i32, device)) {}
+  explicit StepCounter(Device device)
+      : step_(Tensor::zeros({}, DType::i32, device)), turn_(Tensor::zeros({}, DType::i32, device)) {}
 
   const Tensor& tensor() const { return step_; }
+  // Calls that claim to write this run one after another, also in a graph.
+  const Tensor& turn() const { return turn_; }
   void set(int step) const { step_.assign(std::vector{step}); }
 
   // The schedule's value at this step, as an fp32 scalar.
@@ -24,7 +27,7 @@ class StepCounter {
   void collect(const Tensor& values, const Tensor& table) const;
 
  private:
-  Tensor step_;
+  Tensor step_, turn_;
 };
 
 }  // namespace infoflow

@@ -1,12 +1,15 @@
 #include "engine/storage.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <cstdlib>
+#include <fstream>
 
 #include "engine/error.h"
+#include "engine/files.h"
 #include "kernels/cuda/runtime.h"
 
 namespace infoflow {
@@ -16,7 +19,30 @@ constexpr std::size_t kHugePage = 2 << 20;
 
 std::atomic<std::size_t> held_bytes = 0;
 
-std::size_t host_memory_bytes() { return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE); }
+// The least of the machine's memory and the limits of this process's control groups, as in a container or a batch job.
+std::size_t find_host_memory() {
+  std::size_t least = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    const bool is_v2 = line.starts_with("0::");
+    if (!is_v2 && line.find(":memory:") == std::string::npos) continue;
+    Path folder = is_v2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory";
+    for (const Path& part : Path(line.substr(line.find('/')))) {
+      folder /= part.relative_path();
+      std::size_t limit = 0;
+      if (std::ifstream(folder / (is_v2 ? "memory.max" : "memory.limit_in_bytes")) >> limit) {
+        least = std::min(least, limit);
+      }
+    }
+  }
+  rlimit address_space{};
+  return getrlimit(RLIMIT_AS, &address_space) == 0 ? std::min<std::size_t>(least, address_space.rlim_cur) : least;
+}
+
+std::size_t host_memory_bytes() {
+  static const std::size_t bytes = find_host_memory();
+  return bytes;
+}
 
 void* allocate_on_host(std::size_t bytes) {
   // The system would promise more than it has, and end the process when the pages are touched.
@@ -33,8 +59,8 @@ std::shared_ptr<Storage> Storage::allocate(Device device, std::size_t bytes) {
   void* memory = device.is_cuda() ? kernels::cuda::allocate(bytes) : allocate_on_host(bytes);
   if (memory == nullptr) {
     const std::size_t available = device.is_cuda() ? kernels::cuda::free_bytes() : host_memory_bytes() - held_bytes;
-    fail("{} needs {} MB more memory and has {} MB: use a smaller batch or fewer samples", device.name(),
-         bytes / 1'000'000, available / 1'000'000);
+    fail("{} needs {} MB more memory and has {} MB: use a smaller batch, image size or model, or fewer samples",
+         device.name(), bytes / 1'000'000, available / 1'000'000);
   }
   held_bytes += bytes;
   const auto release = [device, bytes](void* pointer) {

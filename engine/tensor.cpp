@@ -149,4 +149,10 @@ void Tensor::assign(const std::vector<int>& values) const {
   upload(std::as_bytes(std::span(values)));
 }
 
+void Tensor::assign(std::span<const std::uint8_t> values) const {
+  require_not_recording();
+  require(dtype_ == DType::u8, "the tensor does not hold bytes");
+  upload(std::as_bytes(values));
+}
+
 }  // namespace infoflow

@@ -65,6 +65,7 @@ class Tensor {
   float item() const;
   void assign(const std::vector<float>& values) const;
   void assign(const std::vector<int>& values) const;
+  void assign(std::span<const std::uint8_t> values) const;
 
   // An undefined tensor gives an absent view.
   kernels::In in() const { return {view()}; }

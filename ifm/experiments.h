@@ -11,20 +11,26 @@ namespace infoflow {
 struct Recipe {
   std::string name;
   Overrides settings;
+
+  bool has_textures() const { return !settings.contains("shortcut") || settings.at("shortcut") == "texture"; }
 };
 
 struct TableRow {
-  std::string label, recipe, weights;
+  std::string group, label, recipe, weights;
   std::optional<double> paper_digit, paper_texture;
+  int probe_labels = 0;  // if set, the figures are those of heads refitted on so many shifted images
 };
 
 struct Experiment {
   std::vector<Recipe> recipes;
   std::vector<TableRow> rows;
 
-  // "paper" or "ablation". If `only` names recipes, the others are left out.
+  // "paper", "ablation" or "shortcuts". If `only` names recipes or methods, the others are left out.
   static Experiment named(const std::string& table, const std::vector<std::string>& only);
 };
+
+// A finished run's figures for one row.
+Scores row_scores(const TableRow& row, const Path& folder, const Overrides& machine, DataContext& context);
 
 // The mean and the sample standard deviation, which is NaN for fewer than two values.
 struct Spread {
@@ -38,8 +44,8 @@ struct RowResult {
   int runs = 0, diverged = 0;  // the figures leave out those that diverged
   Spread digit, texture, aligned;
 
-  // A run that diverged has no result.
-  RowResult(TableRow described, const std::vector<std::optional<RunResult>>& results);
+  // A run that diverged has no scores.
+  RowResult(TableRow described, const std::vector<std::optional<Scores>>& results);
 };
 
 }  // namespace infoflow

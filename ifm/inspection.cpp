@@ -6,24 +6,36 @@
 namespace infoflow {
 namespace {
 
-constexpr int kCandidates = 128;
 constexpr int kMostExamples = 10;
-constexpr int kValues = 3 * Dataset::kSide * Dataset::kSide;
 
 // Appends the examples' pixels to `pixels`.
-std::vector<Example> one_of_each_class(const Dataset& data, const Split& split, std::vector<float>& pixels) {
-  const Batch batch = data.fixed_batch(split, kCandidates, StepCounter(data.device()));
+std::vector<Example> varied_examples(const Dataset& data, const Split& split, std::vector<float>& pixels) {
+  const Preprocessing& input = data.schema().input;
+  const int values = 3 * input.size * input.size;
+  const int count = std::min(data.size(split.part), std::clamp(20'000'000 / values, kMostExamples, 128));
+  const std::unique_ptr<Loader> loader = data.fixed_loader(split, count);
+  loader->stage(0);
+  const Batch batch = loader->batch(StepCounter(data.device()));
   const std::vector<float> all = batch.images.to_floats();
   const std::vector<int> labels = batch.labels.to_ints();
   const std::vector<int> cues = batch.cues.to_ints();
+  // The first of each class, then the first of each group, and so on.
+  std::map<std::pair<int, int>, int> of_group;
+  std::map<std::pair<int, int>, int> of_class_in_round;
+  std::vector<std::array<int, 4>> ranked;
+  for (int index = 0; index < count; ++index) {
+    const int round = of_group[{labels[index], cues[index]}]++;
+    ranked.push_back({round, of_class_in_round[{labels[index], round}]++, labels[index], index});
+  }
+  std::ranges::sort(ranked);
+  ranked.resize(std::min(count, kMostExamples));
+  std::ranges::sort(ranked, {}, [&](const auto& entry) { return std::tuple(entry[2], cues[entry[3]], entry[3]); });
   std::vector<Example> examples;
-  for (int digit = 0; digit < std::min(data.classes(), kMostExamples); ++digit) {
-    const auto index = std::ranges::find(labels, digit) - labels.begin();
-    if (index == kCandidates) continue;
-    Image& image = examples.emplace_back(Example{{Dataset::kSide, Dataset::kSide}, digit, cues[index]}).image;
-    for (const float value : std::span(all).subspan(index * kValues, kValues)) {
-      pixels.push_back(value);
-      image.pixels.push_back(static_cast<std::uint8_t>(std::lround(127.5F * (value + 1.0F))));
+  for (const auto& [round, place, label, index] : ranked) {
+    Image& image = examples.emplace_back(Example{{input.size, input.size}, label, cues[index]}).image;
+    for (int at = 0; at < values; ++at) {
+      const double share = pixels.emplace_back(all[index * values + at]) * input.deviation[at % 3] + input.mean[at % 3];
+      image.pixels.push_back(static_cast<std::uint8_t>(std::lround(255 * std::clamp(share, 0.0, 1.0))));
     }
   }
   return examples;
@@ -42,21 +54,20 @@ HeatMaps split_by_example(const NamedMap& map) {
 
 Inspection inspect(const Settings& settings, const Dataset& data, const Checkpoint& checkpoint) {
   std::vector<float> pixels;
-  Inspection result{one_of_each_class(data, {Part::train, true}, pixels)};
+  Inspection result{varied_examples(data, {Part::train, true}, pixels)};
   pixels.clear();
-  result.test = one_of_each_class(data, {Part::test, false}, pixels);
-  if (result.test.empty()) return result;
+  result.test = varied_examples(data, {Part::test, false}, pixels);
+  const int side = data.schema().input.size;
 
   const Learner learner(settings, data, {});
   learner.import_weights(checkpoint.state, kStateFile);
-  const Tensor images = with_gradient(
-      Tensor::from(pixels, {static_cast<int>(result.test.size()), Dataset::kSide, Dataset::kSide, 3}, {}));
+  const Tensor images = with_gradient(Tensor::from(pixels, {static_cast<int>(result.test.size()), side, side, 3}, {}));
   const Tensor logits = learner.model().forward(images, {}).logits;
   const std::vector<int> guesses = argmax(logits).to_ints();
   std::vector<float> chosen(logits.count());
   for (std::size_t index = 0; index < guesses.size(); ++index) {
     result.test[index].guess = guesses[index];
-    chosen[index * data.classes() + guesses[index]] = 1.0F;
+    chosen[index * data.schema().classes() + guesses[index]] = 1.0F;
   }
   backward(sum(logits * Tensor::from(chosen, logits.shape(), {})));
 

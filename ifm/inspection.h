@@ -1,13 +1,14 @@
 // A look at a trained model on a few images: what it guesses, what it looks at, and what its critics see.
 #pragma once
 
+#include "ifm/data/image.h"
 #include "ifm/run_folder.h"
 
 namespace infoflow {
 
 struct Example {
   Image image;
-  int digit = 0, texture = 0;
+  int label = 0, cue = 0;
   int guess = 0;
 };
 
@@ -17,7 +18,7 @@ struct HeatMaps {
 };
 
 struct Inspection {
-  std::vector<Example> training, test;  // one of each class, where the first images have one
+  std::vector<Example> training, test;  // up to ten, of as many classes and groups as the first images have
   std::vector<HeatMaps> maps;           // of the test examples: the saliency, then each of the method's own
 };
 

@@ -1,40 +1,27 @@
 #include "ifm/learner.h"
 
+#include <algorithm>
+
 #include "engine/scope.h"
 
 namespace infoflow {
-namespace {
-
-OptimizerOptions optimizer_options(const Settings& settings) {
-  const Decay decay = settings.schedule == "cosine"   ? Decay::cosine
-                      : settings.schedule == "linear" ? Decay::linear
-                                                      : Decay::constant;
-  return {.rule = settings.optimizer == "adamw"    ? Rule::adamw
-                  : settings.optimizer == "adamax" ? Rule::adamax
-                                                   : Rule::sgd,
-          .learning_rate = {static_cast<float>(settings.learning_rate), decay, settings.warmup, settings.steps},
-          .momentum = static_cast<float>(settings.momentum),
-          .weight_decay = static_cast<float>(settings.weight_decay),
-          .clip_norm = static_cast<float>(settings.clip)};
-}
-
-}  // namespace
 
 Learner::Learner(const Settings& settings, const Dataset& data, const Target& target)
-    : settings_(settings), data_(data), target_(target), counter_(target.device) {
-  Initializer for_model(target.device, random_stream(settings.seed, "model"));
-  model_ = make_model(settings.model, for_model,
-                      {Dataset::kSide, data.classes(), settings.width, settings.depth, target.dtype});
-  optimizer_ = std::make_unique<Optimizer>(model_->parameters(), optimizer_options(settings), target.dtype);
-  Initializer for_method(target.device, random_stream(settings.seed, "method"));
-  method_ = make_method({settings_, *model_, for_method, target.dtype, data.classes()});
+    : settings_(settings),
+      data_(data),
+      target_(target),
+      counter_(target.device),
+      model_(make_model(settings, data.schema(), target)),
+      optimizer_(std::make_unique<Optimizer>(model_->parameters(), optimizer_options(settings), target.dtype)) {
+  Initializer initializer(target.device, random_stream(settings.seed, "method"));
+  method_ = make_method({settings_, *model_, initializer, target.dtype, data.schema()});
 }
 
 void Learner::record() {
   std::vector<Term> terms;
   {
     const Scope scope("forward");
-    terms = method_->terms(*model_, data_.training_batch(settings_.batch, settings_.seed, counter_), counter_);
+    terms = method_->terms(*model_, loader_->batch(counter_), counter_);
   }
   std::vector<LossTerm> loss;
   std::vector<Tensor> values;
@@ -56,10 +43,26 @@ void Learner::record() {
 
 Program& Learner::step() {
   if (!step_) {
+    loader_ = data_.training_loader(settings_.batch, settings_.seed, kernels::ranks());
     step_ = std::make_unique<Program>(
         target_.device, [this] { record(); }, settings_.graph);
   }
   return *step_;
+}
+
+Program& Learner::staged_step(int number) {
+  Program& program = step();
+  loader_->stage(number);
+  return program;
+}
+
+std::vector<NamedTensor> Learner::weights() const {
+  std::vector<NamedTensor> all = model_->tensors();
+  if (const Linear* head = method_->texture_head()) {
+    std::ranges::copy(with_prefix(kTextureHeadPrefix + model_->head_name() + '.', head->tensors()),
+                      std::back_inserter(all));
+  }
+  return all;
 }
 
 std::vector<NamedTensor> Learner::state() {
@@ -75,6 +78,12 @@ std::vector<NamedTensor> Learner::state() {
 void Learner::import_weights(const TensorMap& state, const std::string& source) const {
   import_tensors(with_prefix("model.", model_->tensors()), state, source);
   import_tensors(with_prefix("method.", method_->tensors()), state, source);
+}
+
+std::unique_ptr<Model> make_model(const Settings& settings, const Schema& schema, const Target& target) {
+  Initializer initializer(target.device, random_stream(settings.seed, "model"));
+  return make_model(settings.model, initializer,
+                    {schema.input.size, schema.classes(), settings.width, settings.depth, target.dtype});
 }
 
 Target prepare_machine(const Settings& settings) {

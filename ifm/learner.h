@@ -6,6 +6,9 @@
 
 namespace infoflow {
 
+// Starts the names of the texture head's tensors among a learner's weights.
+inline constexpr const char* kTextureHeadPrefix = "texture-head.";
+
 class Learner {
  public:
   // The steps whose terms the history holds.
@@ -13,17 +16,22 @@ class Learner {
 
   Learner(const Settings& settings, const Dataset& data, const Target& target);
 
+  const Target& target() const { return target_; }
   Model& model() const { return *model_; }
   Method& method() const { return *method_; }
   const StepCounter& counter() const { return counter_; }
 
   // Composes a batch, runs forward and backward, and updates the weights. Recorded at the first call.
   Program& step();
+  // The same, ready to run as the step of this number.
+  Program& staged_step(int number);
   // Known once the step is recorded.
   const std::vector<TermInfo>& terms() const { return terms_; }
   // [kHistoryRows, terms]. Step s is in row s % kHistoryRows.
   const Tensor& history() const { return history_; }
 
+  // All that testing needs: the model's tensors, and those of a texture head.
+  std::vector<NamedTensor> weights() const;
   // Everything that a resume needs but the step's number.
   std::vector<NamedTensor> state();
   // Takes only the model's and the method's tensors from an exported state.
@@ -41,8 +49,11 @@ class Learner {
   std::unique_ptr<Method> method_;
   std::vector<TermInfo> terms_;
   Tensor history_;
+  std::unique_ptr<Loader> loader_;
   std::unique_ptr<Program> step_;
 };
+
+std::unique_ptr<Model> make_model(const Settings& settings, const Schema& schema, const Target& target);
 
 // Sets the thread count, and chooses the device and precision.
 Target prepare_machine(const Settings& settings);

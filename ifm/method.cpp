@@ -8,7 +8,7 @@
 namespace infoflow {
 namespace {
 
-const std::array kMethods{&kIfm, &kErm, &kIce, &kSd};
+const std::array kMethods{&kIfm, &kErm, &kIce, &kSd, &kDual};
 
 const MethodEntry& entry_named(const std::string& name) {
   const auto* found = std::ranges::find(kMethods, name, &MethodEntry::name);
@@ -19,12 +19,16 @@ const MethodEntry& entry_named(const std::string& name) {
 }  // namespace
 
 void Method::update(const StepCounter& counter) {
-  if (optimizer_) optimizer_->step(counter);
+  for (const Optimizer* each : {optimizer_.get(), head_optimizer_.get()}) {
+    if (each != nullptr) each->step(counter);
+  }
 }
 
 std::vector<NamedTensor> Method::state() const {
   std::vector<NamedTensor> all = tensors();
-  if (optimizer_) all.insert(all.end(), optimizer_->state().begin(), optimizer_->state().end());
+  for (const Optimizer* each : {optimizer_.get(), head_optimizer_.get()}) {
+    if (each != nullptr) all.insert(all.end(), each->state().begin(), each->state().end());
+  }
   return all;
 }
 
@@ -42,6 +46,19 @@ Settings method_defaults(const std::string& name) {
 
 std::unique_ptr<Method> make_method(const MethodContext& context) {
   return entry_named(context.settings.method).make(context);
+}
+
+OptimizerOptions optimizer_options(const Settings& settings) {
+  const Decay decay = settings.schedule == "cosine"   ? Decay::cosine
+                      : settings.schedule == "linear" ? Decay::linear
+                                                      : Decay::constant;
+  return {.rule = settings.optimizer == "adamw"    ? Rule::adamw
+                  : settings.optimizer == "adamax" ? Rule::adamax
+                                                   : Rule::sgd,
+          .learning_rate = {static_cast<float>(settings.learning_rate), decay, settings.warmup, settings.steps},
+          .momentum = static_cast<float>(settings.momentum),
+          .weight_decay = static_cast<float>(settings.weight_decay),
+          .clip_norm = static_cast<float>(settings.clip)};
 }
 
 Term classification_term(const Tensor& logits, const Tensor& labels, const std::string& name) {

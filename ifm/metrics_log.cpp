@@ -1,5 +1,6 @@
 #include "ifm/metrics_log.h"
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
@@ -26,9 +27,11 @@ void MetricsLog::add_terms(int step, const std::vector<double>& means) {
 }
 
 void MetricsLog::add_validation(int step, const Scores& scores) {
-  append_to_file(
-      path_,
-      Json{{"step", step}, {"validation", {{"digit", scores.digit}, {"texture", scores.texture}}}}.dump() + '\n');
+  Json row{{"step", step}};
+  for (const Figure& figure : scores.figures) {
+    if (!std::isnan(figure.value)) row["validation"][figure.name] = figure.value;
+  }
+  append_to_file(path_, json_text(row));
 }
 
 std::uintmax_t MetricsLog::flush() const {
@@ -48,9 +51,11 @@ Metrics Metrics::read(const Path& path) {
       if (row.contains("terms")) {
         for (const auto& [name, unit] : row.at("terms").items()) metrics.terms.push_back({name, unit});
       } else if (row.contains("validation")) {
-        for (Curve* curve : {&metrics.digit, &metrics.texture}) {
-          curve->points.emplace_back(row.at("step"), row.at("validation").at(curve->name));
+        if (metrics.validation.empty()) {
+          for (const auto& figure : row.at("validation").items()) metrics.validation.push_back({figure.key()});
         }
+        for (Curve& curve : metrics.validation)
+          curve.points.emplace_back(row.at("step"), row.at("validation").at(curve.name));
       } else {
         for (Curve& curve : metrics.terms) curve.points.emplace_back(row.at("step"), row.at(curve.name));
       }

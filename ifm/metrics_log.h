@@ -26,8 +26,7 @@ struct Curve {
 };
 
 struct Metrics {
-  std::vector<Curve> terms;
-  Curve digit{"digit"}, texture{"texture"};
+  std::vector<Curve> terms, validation;
 
   static Metrics read(const Path& path);
 };

@@ -4,20 +4,13 @@
 #include <sys/file.h>
 
 #include <algorithm>
-#include <cmath>
+#include <cstring>
 #include <nlohmann/json.hpp>
 
 namespace infoflow {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool create_folder(const Path& folder) {
-  std::error_code error;
-  const bool created = fs::create_directories(folder, error);
-  require(!error, "cannot create {}: {}", folder.string(), error.message());
-  return created;
-}
 
 bool holds_anything(const Path& folder) {
   return std::ranges::any_of(fs::directory_iterator(folder), [](const fs::directory_entry& entry) {
@@ -46,6 +39,12 @@ void write_versioned(const Path& path, TensorFile file) {
   write_file(path, encode_safetensors(file));
 }
 
+// The weights file that a tensor goes into, and its name there.
+std::pair<std::string, std::string> place_of(const std::string& weights, const std::string& key) {
+  if (!key.starts_with(kTextureHeadPrefix)) return {weights, key};
+  return {weights + kTextureHeadSuffix, key.substr(std::strlen(kTextureHeadPrefix))};
+}
+
 }  // namespace
 
 RunLock::RunLock(const Path& folder, bool resume)
@@ -63,12 +62,23 @@ RunLock::~RunLock() {
   if (created_) fs::remove(folder_, not_empty);
 }
 
+std::vector<std::string> Checkpoint::weights_names() const {
+  std::vector<std::string> names{kLastWeights};
+  for (const auto& entry : selections) names.push_back(entry.first);
+  return names;
+}
+
+int Checkpoint::step_of(const std::string& weights) const {
+  return selections.contains(weights) ? selections.at(weights).step : step;
+}
+
 void Checkpoint::write(const Path& folder) const {
   TensorFile file{state};
   Json progress{{"step", step},
                 {"seconds", seconds},
                 {"metrics_bytes", metrics_bytes},
                 {"data", data_fingerprint},
+                {"validation_due", validation_due},
                 {"selections", Json::object()}};
   for (const auto& [name, selection] : selections) {
     progress["selections"][name] = {{"score", selection.score}, {"step", selection.step}};
@@ -91,6 +101,7 @@ Checkpoint Checkpoint::read(const Path& folder) {
         if (key.starts_with(name + '.')) selection.weights[key.substr(name.size() + 1)] = tensor;
       }
     }
+    checkpoint.validation_due = progress.value("validation_due", false);
     return checkpoint;
   } catch (const Json::exception&) {
     fail("{} is not a training state: its progress record is missing or damaged", path.string());
@@ -99,13 +110,38 @@ Checkpoint Checkpoint::read(const Path& folder) {
 
 Path weights_path(const Path& folder, const std::string& name) { return folder / (name + ".safetensors"); }
 
-void write_weights(const Path& folder, const std::string& name, const TensorMap& weights) {
-  write_versioned(weights_path(folder, name), {weights, {{"format", "pt"}}});
+std::string selection_name(const std::string& figure) { return "best-" + figure; }
+
+void write_weights(const Path& folder, const std::string& name, const TensorMap& weights, int step) {
+  std::map<std::string, TensorMap> files;
+  for (const auto& [key, tensor] : weights) {
+    const auto [file, stored_key] = place_of(name, key);
+    files[file][stored_key] = tensor;
+  }
+  for (auto& [file, tensors] : files) {
+    write_versioned(weights_path(folder, file),
+                    {std::move(tensors), {{"format", "pt"}, {"step", std::to_string(step)}}});
+  }
 }
 
-void load_weights(const Model& model, const Path& folder, const std::string& name) {
-  const Path path = weights_path(folder, name);
-  import_tensors(model.tensors(), read_versioned(path).tensors, path.string());
+std::optional<int> load_weights(const std::vector<NamedTensor>& tensors, const Path& folder, const std::string& name) {
+  std::map<std::string, std::vector<NamedTensor>> files;
+  for (const NamedTensor& named : tensors) {
+    const auto [file, stored_key] = place_of(name, named.name);
+    files[file].push_back({stored_key, named.tensor, named.flat_in_file});
+  }
+  std::optional<int> step;
+  for (const auto& [file, wanted] : files) {
+    const Path path = weights_path(folder, file);
+    TensorFile stored = read_versioned(path);
+    import_tensors(wanted, stored.tensors, path.string());
+    if (!stored.metadata.contains("step")) continue;
+    const int own_step = std::atoi(stored.metadata["step"].c_str());
+    require(step.value_or(own_step) == own_step, "{} is from another step than its model: train with --resume",
+            path.string());
+    step = own_step;
+  }
+  return step;
 }
 
 Settings read_run_settings(const Path& folder, const Overrides& overrides) {
@@ -113,43 +149,43 @@ Settings read_run_settings(const Path& folder, const Overrides& overrides) {
   return resolve_settings(merged(read_toml(folder / kConfigFile), overrides));
 }
 
-const WeightsResult& RunResult::named(const std::string& name) const {
-  const auto found = std::ranges::find(weights, name, &WeightsResult::name);
-  require(found != weights.end(), "the run has no result for '{}'", name);
-  return *found;
+void write_model_file(const Path& folder, const Settings& settings, const Schema& schema) {
+  const Preprocessing& input = schema.input;
+  write_file(folder / kModelFile, json_text({{"format", kRunFormat},
+                                             {"model", settings.model},
+                                             {"classes", schema.label.values},
+                                             {"resize", input.resize},
+                                             {"size", input.size},
+                                             {"mean", input.mean},
+                                             {"std", input.deviation}},
+                                            2));
 }
 
-Json RunResult::to_json() const {
-  Json json{{"format", kRunFormat}, {"steps", steps},         {"seconds", seconds},
-            {"data", data},         {"synthetic", synthetic}, {"machine", machine}};
-  for (const auto& [name, step, test] : weights) {
-    json["test"][name] = {{"digit", test.digit},
-                          {"texture", test.texture},
-                          {"aligned", test.aligned},
-                          {"step", step},
-                          {"grid", test.grid}};
-  }
-  return json;
+Schema read_model_file(const Path& folder) {
+  Schema schema;
+  read_json(
+      folder / kModelFile, "delete result.json, and train with --resume to write both again", [&](const Json& json) {
+        schema = {
+            {"label", json.at("classes")}, {}, {json.at("size"), json.at("resize"), json.at("mean"), json.at("std")}};
+      });
+  const Preprocessing& input = schema.input;
+  require(input.size > 0 && input.size <= input.resize && input.resize <= 2 * kLargestSize && schema.classes() > 0,
+          "{} has impossible sizes", (folder / kModelFile).string());
+  return schema;
 }
 
-RunResult RunResult::read(const Path& folder) {
-  const Path path = folder / kResultFile;
+void read_json(const Path& path, const char* remedy, const std::function<void(const Json&)>& use) {
   try {
     const Json json = Json::parse(read_file(path));
     require_format(path, json.at("format").dump());
-    RunResult result{json.at("steps"), json.at("seconds"), json.at("data"), json.at("machine"), json.at("synthetic")};
-    for (const auto& [name, entry] : json.at("test").items()) {
-      Accuracy test{{entry.at("digit"), entry.at("texture")}, entry.at("aligned")};
-      for (const Json& row : entry.at("grid")) {
-        test.grid.emplace_back();
-        for (const Json& cell : row) test.grid.back().push_back(cell.is_null() ? NAN : cell.get<double>());
-      }
-      result.weights.push_back({name, entry.at("step"), test});
-    }
-    return result;
+    use(json);
   } catch (const Json::exception&) {
-    fail("{} is damaged: delete it, and train with --resume to write it again", path.string());
+    fail("{} is damaged: {}", path.string(), remedy);
   }
+}
+
+std::string json_text(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace infoflow

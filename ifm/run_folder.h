@@ -4,15 +4,18 @@
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 
-#include "ifm/evaluation.h"
+#include "ifm/learner.h"
 
 namespace infoflow {
 
 inline constexpr const char* kConfigFile = "config.toml";
 inline constexpr const char* kMetricsFile = "metrics.jsonl";
+inline constexpr const char* kModelFile = "model.json";
+inline constexpr const char* kProbeFile = "probe.json";
 inline constexpr const char* kResultFile = "result.json";
 inline constexpr const char* kStateFile = "state.safetensors";
 inline constexpr const char* kLastWeights = "last";
+inline constexpr const char* kTextureHeadSuffix = ".texture-head";  // of a weights name
 inline constexpr int kRunFormat = 1;
 
 using Json = nlohmann::ordered_json;
@@ -33,7 +36,7 @@ class RunLock {
   FileHandle handle_;
 };
 
-// The weights that scored best on one attribute of the validation set.
+// The weights that scored best on one figure of the validation set.
 struct Selection {
   double score = -1;
   int step = 0;
@@ -47,34 +50,33 @@ struct Checkpoint {
   std::string data_fingerprint;
   TensorMap state;
   std::map<std::string, Selection> selections;  // by weights name, such as "best-digit"
+  bool validation_due = false;                  // a stop cut this step's validation short
 
+  // "last", then the selections.
+  std::vector<std::string> weights_names() const;
+  int step_of(const std::string& weights) const;
   void write(const Path& folder) const;
   static Checkpoint read(const Path& folder);
 };
 
+// "best-digit" for "digit".
+std::string selection_name(const std::string& figure);
 Path weights_path(const Path& folder, const std::string& name);
-void write_weights(const Path& folder, const std::string& name, const TensorMap& weights);
-void load_weights(const Model& model, const Path& folder, const std::string& name);
+// A texture head goes into a file of its own, so that the other one holds nothing but the model.
+void write_weights(const Path& folder, const std::string& name, const TensorMap& weights, int step);
+// Returns their step, if the file has it.
+std::optional<int> load_weights(const std::vector<NamedTensor>& tensors, const Path& folder, const std::string& name);
 
 // The stored settings, changed by `overrides`.
 Settings read_run_settings(const Path& folder, const Overrides& overrides = {});
 
-struct WeightsResult {
-  std::string name;
-  int step = 0;
-  Accuracy test;
-};
+void write_model_file(const Path& folder, const Settings& settings, const Schema& schema);
+// The label and the preprocessing.
+Schema read_model_file(const Path& folder);
 
-struct RunResult {
-  int steps = 0;
-  double seconds = 0;
-  std::string data, machine;
-  bool synthetic = false;
-  std::vector<WeightsResult> weights;
-
-  const WeightsResult& named(const std::string& name) const;
-  Json to_json() const;
-  static RunResult read(const Path& folder);
-};
+// Checks the file's format, and gives `use` its content. The error for a damaged one ends with the `remedy`.
+void read_json(const Path& path, const char* remedy, const std::function<void(const Json&)>& use);
+// Bytes of a name that are not UTF-8 are replaced.
+std::string json_text(const Json& json, int indent = -1);
 
 }  // namespace infoflow

@@ -46,6 +46,30 @@ void apply_overrides(const Overrides& overrides, Settings& settings) {
   }
 }
 
+void require_one_source(const Settings& settings) {
+  for (const SettingInfo& info : setting_table()) {
+    if (info.text(settings) == info.text({})) continue;
+    require<UsageError>(!info.is_for_files() || !settings.data.empty(), "--{} needs --data", info.name);
+    require<UsageError>(!info.is_for_composed_data() || settings.data.empty(), "--{} does not go with --data",
+                        info.name);
+  }
+  require<UsageError>(settings.shortcut != "texture" || settings.mnist.empty() == settings.textures.empty(),
+                      "--mnist and --textures go together: give both, or neither for the embedded set");
+}
+
+std::vector<std::string> figures_to_select(const Settings& settings) {
+  if (!settings.data.empty()) return {"accuracy"};
+  if (settings.shortcut == "pixel") return {"digit"};
+  return {"digit", "texture"};
+}
+
+// The recipes for random weights would wipe out what pretrained ones know.
+void soften_for_fine_tuning(Settings& settings) {
+  settings.learning_rate = std::min(settings.learning_rate, settings.optimizer == "sgd" ? 1e-3 : 2e-4);
+  settings.weight_decay = std::min(settings.weight_decay, settings.optimizer == "adamw" ? 0.05 : 5e-4);
+  settings.ifm_weight = std::min(settings.ifm_weight, 1.0);
+}
+
 template <class Value>
 std::string to_text(const Value& value) {
   return fmt::format("{}", value);
@@ -62,15 +86,22 @@ std::string SettingInfo::text(const Settings& settings) const {
   return std::visit([&](auto field) { return to_text(settings.*field); }, member);
 }
 
+bool SettingInfo::is_for_files() const {
+  return name == "data" || group == kImagesGroup || name.find("-column") != std::string::npos;
+}
+
+bool SettingInfo::is_for_composed_data() const { return group == kDataGroup && !is_for_files(); }
+
 Settings resolve_settings(const Overrides& overrides) {
   Settings chosen;
   apply_overrides(overrides, chosen);
   Settings settings = method_defaults(chosen.method);
   // A method's own flow weights are for the flows of its own model.
   if (!chosen.taps.empty() || chosen.model != settings.model) settings.flow_weights.clear();
+  if (!chosen.init.empty()) soften_for_fine_tuning(settings);
   apply_overrides(overrides, settings);
-  require<UsageError>(settings.mnist.empty() == settings.textures.empty(),
-                      "--mnist and --textures go together: give both, or neither for the embedded set");
+  require_one_source(settings);
+  if (settings.select.empty()) settings.select = figures_to_select(settings);
   require<UsageError>(settings.epochs == 0 || !overrides.contains("steps"), "give --steps or --epochs, not both");
   require<UsageError>(!settings.critic.empty(), "--critic needs at least one width");
   return settings;
@@ -97,7 +128,7 @@ std::string first_difference(const Settings& stored, const Settings& requested) 
   const Overrides now = recipe_of(requested);
   for (const auto& [name, value] : recipe_of(stored)) {
     // Data may move. Its content is compared by fingerprint.
-    if (name != "mnist" && name != "textures" && value != now.at(name))
+    if (name != "mnist" && name != "textures" && name != "data" && value != now.at(name))
       return fmt::format("--{} was '{}' and is now '{}'", name, value, now.at(name));
   }
   return {};

@@ -1,6 +1,7 @@
 // Every setting of a run. One table serves the flags, the config files and the check of a resume.
 #pragma once
 
+#include <array>
 #include <map>
 #include <span>
 #include <variant>
@@ -14,10 +15,18 @@ namespace infoflow {
 struct Settings {
   std::string mnist, textures;
   int texture_index = 0, textures_per_class = 1;
+  std::string shortcut = "texture";
+  double correlation = 1;
+  std::string data, path_column, label_column, split_column;
+  std::vector<std::string> attribute_columns;
 
-  std::string method = "ifm", model = "cnn4";
+  int size = 0, split_seed = 0;
+  double crop = 1;
+  bool flip = false;
+
+  std::string method = "ifm", model = "cnn4", init;
   int width = 0, depth = 0;
-  double logit_penalty = 0.1, nuisance_weight = 5;
+  double logit_penalty = 0.1, nuisance_weight = 5, texture_weight = 0.2;
   int nuisance_steps = 1;
 
   std::string objective = "jsd", marginals = "same-image";
@@ -31,12 +40,20 @@ struct Settings {
   std::string optimizer = "sgd", schedule = "constant";
   double epochs = 0, learning_rate = 1e-3, momentum = 0.9, weight_decay = 5e-4, clip = 0;
   int validations = 5;
+  std::vector<std::string> select;
 
   std::string device = "auto", precision = "auto";
   int threads = 0;
   bool graph = true;
   double checkpoint_seconds = 30;
+  std::string cache;
+  int resident_mb = 1000;
+
+  // Those that name a file or a folder.
+  std::array<std::string*, 5> paths() { return {&mnist, &textures, &data, &init, &cache}; }
 };
+
+inline constexpr int kLargestSize = 2048;
 
 struct SettingInfo {
   using Member =
@@ -51,9 +68,12 @@ struct SettingInfo {
 
   // The value as a flag would give it, with commas in a list.
   std::string text(const Settings& settings) const;
+  bool is_for_files() const;
+  bool is_for_composed_data() const;
 };
 
 inline constexpr const char* kDataGroup = "Data";
+inline constexpr const char* kImagesGroup = "Images of --data";
 // A resume may change these.
 inline constexpr const char* kMachineGroup = "Machine";
 

@@ -1,11 +1,14 @@
 #include "ifm/trainer.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <chrono>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "engine/checksum.h"
 #include "engine/scope.h"
 #include "ifm/metrics_log.h"
 
@@ -18,13 +21,19 @@ constexpr int kLogSteps = Learner::kHistoryRows;
 
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
-// Fills in what "auto", zero and --epochs stand for.
+// Fills in what "auto", zero, relative paths and --epochs stand for.
 Settings fully_resolved(Settings settings, const Target& target, const Dataset& data) {
   settings.device = target.device.name();
   settings.precision = target.precision();
   settings.threads = kernels::cpu::thread_count();
-  for (std::string* path : {&settings.mnist, &settings.textures}) {
-    if (!path->empty()) *path = std::filesystem::canonical(*path).string();
+  for (std::string* path : settings.paths()) {
+    if (!path->empty()) *path = std::filesystem::weakly_canonical(std::filesystem::absolute(*path)).string();
+  }
+  if (!settings.data.empty()) settings.size = data.schema().input.size;
+  const std::vector<std::string> figures = figure_names(data.schema());
+  for (const std::string& figure : settings.select) {
+    require<UsageError>(std::ranges::count(figures, figure) > 0, "with this data, --select must be among {}, not '{}'",
+                        fmt::join(figures, ", "), figure);
   }
   if (settings.epochs > 0) {
     const double steps = std::ceil(std::exchange(settings.epochs, 0) * data.size(Part::train) / settings.batch);
@@ -34,32 +43,17 @@ Settings fully_resolved(Settings settings, const Target& target, const Dataset& 
   return settings;
 }
 
-// Keeps the run's precision, so that its figures come out the same, except for tf32, which a CPU lacks.
-Settings settings_for_any_machine(const Path& folder, const Overrides& overrides) {
-  Overrides machine{{"device", "auto"}, {"threads", "0"}};
-  if (read_run_settings(folder).precision == "tf32") machine["precision"] = "fp32";
-  return read_run_settings(folder, merged(machine, overrides));
+// The run's own settings, but a device that one process chose is not for all ranks.
+Settings settings_to_resume(const Path& folder, const Overrides& overrides) {
+  if (kernels::ranks().count == 1) return read_run_settings(folder, overrides);
+  const std::string device = read_run_settings(folder).device;
+  return read_run_settings(folder,
+                           merged({{"device", device.substr(0, device.find(':'))}, {"threads", "0"}}, overrides));
 }
 
-// Leaves the model with whichever weights it tested last. Files that hold the same ones are tested once.
-RunResult test_weights(const Path& folder, const Learner& learner, const Dataset& data, const Target& target,
-                       const Checkpoint& checkpoint) {
-  const Scope scope("test");
-  RunResult result{checkpoint.step,     checkpoint.seconds,
-                   data.description(),  fmt::format("{} in {}", target.device.description(), target.precision()),
-                   data.is_synthetic(), {{kLastWeights, checkpoint.step}}};
-  for (const auto& [name, selection] : checkpoint.selections) result.weights.push_back({name, selection.step});
-  std::vector<std::pair<TensorMap, Accuracy>> tested;
-  for (WeightsResult& weights : result.weights) {
-    load_weights(learner.model(), folder, weights.name);
-    TensorMap values = export_tensors(learner.model().tensors());
-    const auto same = std::ranges::find(tested, values, &std::pair<TensorMap, Accuracy>::first);
-    weights.test = same != tested.end()
-                       ? same->second
-                       : tested.emplace_back(std::move(values), measure_accuracy(learner, data, Part::test)).second;
-  }
-  return result;
-}
+bool is_first_rank() { return kernels::ranks().rank == 0; }
+
+struct Stopping {};
 
 class Training {
  public:
@@ -70,10 +64,13 @@ class Training {
         folder_(std::move(folder)),
         observer_(observer),
         learner_(settings, data, target),
-        validator_(learner_, data, {Part::validation, false}),
         checkpoint_{.data_fingerprint = data.fingerprint()} {
     learner_.step();
+    if (is_first_rank()) validator_ = std::make_unique<Evaluator>(learner_, data, Split{Part::validation});
   }
+
+  // Returns false if the file's head is for other classes.
+  bool start_from(const Path& weights) const { return load_pretrained(learner_.model(), weights); }
 
   void restore() {
     checkpoint_ = Checkpoint::read(folder_);
@@ -85,9 +82,50 @@ class Training {
 
   bool is_finished() const { return step_ == settings_.steps && std::filesystem::exists(folder_ / kResultFile); }
 
-  RunResult run() {
+  // Ranks that saw different files would train on, and never notice.
+  void require_agreement() const {
+    std::string facts = fmt::format("{} {} {} {}", step_, is_finished(), data_.fingerprint(),
+                                    std::filesystem::absolute(folder_).string());
+    for (const auto& [name, value] : recipe_of(settings_)) facts += name + value;
+    const std::int64_t own = checksum_of(facts);
+    const bool is_largest = kernels::largest_of_ranks(own) == own;
+    require(
+        kernels::largest_of_ranks(-own) == -own && is_largest,
+        "the ranks differ in their settings, data or checkpoint: they must share the run's folder, or train --alone");
+  }
+
+  // For all ranks but the first. After a stop, that one saves and ends the job.
+  void follow() {
+    while (step_ < settings_.steps) {
+      advance(next_validation());
+      any_rank_wants_to_stop();
+    }
+    target_.device.synchronize();
+  }
+
+  RunResult lead() {
     MetricsLog log(folder_ / kMetricsFile, learner_.terms(), checkpoint_.metrics_bytes);
     observer_.started(settings_, data_, target_, learner_.terms(), step_);
+    const Poll poll = [&] {
+      if (observer_.wants_to_stop()) throw Stopping();
+    };
+    try {
+      train_to_the_end(log, poll);
+      save(log);
+      RunResult result = test_weights(folder_, learner_, data_, checkpoint_, {}, poll);
+      observer_.tested(settings_, data_, checkpoint_, result);
+      write_file(folder_ / kResultFile, json_text(result.to_json()));
+      return result;
+    } catch (const Stopping&) {
+      // Testing loads other weights into the model, and begins only after the last save.
+      if (checkpoint_.step < step_ || checkpoint_.validation_due) save(log);
+      fail("stopped and saved at step {}: add --resume to continue", step_);
+    }
+  }
+
+ private:
+  void train_to_the_end(MetricsLog& log, const Poll& poll) {
+    if (checkpoint_.validation_due) validate(log, poll);
     while (step_ < settings_.steps) {
       const int validation = next_validation();
       const Clock::time_point start = Clock::now();
@@ -96,20 +134,15 @@ class Training {
       checkpoint_.seconds += seconds_since(start);
       if (step_ % kLogSteps == 0 || step_ == settings_.steps) log.add_terms(step_, means);
       observer_.advanced({step_, settings_.steps, means});
-      if (step_ == validation) validate(log);
-      if (step_ == settings_.steps) break;
-      const bool stopping = observer_.wants_to_stop();
-      if (stopping || seconds_since(last_save_) >= settings_.checkpoint_seconds) save(log);
-      require(!stopping, "stopped and saved at step {}: add --resume to continue", step_);
+      checkpoint_.validation_due = step_ == validation;
+      if (any_rank_wants_to_stop()) throw Stopping();
+      if (checkpoint_.validation_due) validate(log, poll);
+      if (step_ < settings_.steps && seconds_since(last_save_) >= settings_.checkpoint_seconds) save(log);
     }
-    save(log);
-    RunResult result = test_weights(folder_, learner_, data_, target_, checkpoint_);
-    observer_.tested(settings_, data_, checkpoint_, result);
-    write_file(folder_ / kResultFile, result.to_json().dump() + '\n');
-    return result;
   }
 
- private:
+  bool any_rank_wants_to_stop() const { return kernels::largest_of_ranks(observer_.wants_to_stop() ? 1 : 0) > 0; }
+
   int next_validation() const {
     const std::int64_t count = settings_.validations;
     const std::int64_t index = step_ * count / settings_.steps + 1;
@@ -121,7 +154,7 @@ class Training {
     const Scope scope("steps");
     const int run = target_.device.is_cuda() ? kLogSteps : 1;
     for (const int end = std::min(limit, (step_ / run + 1) * run); step_ < end; ++step_) {
-      observer_.run_step(learner_.step());
+      observer_.run_step(learner_.staged_step(step_));
     }
   }
 
@@ -148,15 +181,15 @@ class Training {
     return means;
   }
 
-  void validate(MetricsLog& log) {
+  void validate(MetricsLog& log, const Poll& poll) {
     const Scope scope("validate");
-    const Scores scores = validator_.run();
+    const Scores scores = validator_->run(poll);
+    checkpoint_.validation_due = false;
     log.add_validation(step_, scores);
     observer_.validated(step_, scores);
-    for (const auto& [name, score] :
-         {std::pair("best-digit", scores.digit), std::pair("best-texture", scores.texture)}) {
-      Selection& best = checkpoint_.selections[name];
-      if (score > best.score) best = {score, step_, export_tensors(learner_.model().tensors())};
+    for (const std::string& figure : settings_.select) {
+      Selection& best = checkpoint_.selections[selection_name(figure)];
+      if (scores[figure] > best.score) best = {scores[figure], step_, export_tensors(learner_.weights())};
     }
   }
 
@@ -169,8 +202,8 @@ class Training {
         diverge(fmt::format("{} is not finite at step {}", name, step_));
       }
     }
-    write_weights(folder_, kLastWeights, export_tensors(learner_.model().tensors()));
-    for (const auto& [name, selection] : checkpoint_.selections) write_weights(folder_, name, selection.weights);
+    write_weights(folder_, kLastWeights, export_tensors(learner_.weights()), step_);
+    for (const auto& [name, best] : checkpoint_.selections) write_weights(folder_, name, best.weights, best.step);
     checkpoint_.state = std::move(state);
     checkpoint_.step = step_;
     checkpoint_.metrics_bytes = log.flush();
@@ -185,7 +218,7 @@ class Training {
   Path folder_;
   TrainingObserver& observer_;
   Learner learner_;
-  Evaluator validator_;
+  std::unique_ptr<Evaluator> validator_;
   Checkpoint checkpoint_;
   int step_ = 0;
   Clock::time_point last_save_ = Clock::now();
@@ -194,35 +227,33 @@ class Training {
 }  // namespace
 
 RunResult train(const Overrides& overrides, const Path& folder, bool resume, TrainingObserver& observer,
-                DataCache& cache) {
-  const RunLock lock(folder, resume);
+                DataContext& context) {
+  const auto lock = is_first_rank() ? std::make_unique<RunLock>(folder, resume) : nullptr;
+  kernels::largest_of_ranks(0);  // no rank reads the folder before it is locked
   const bool has_config = std::filesystem::exists(folder / kConfigFile);
-  const Settings requested = has_config ? read_run_settings(folder, overrides) : resolve_settings(overrides);
+  const Settings requested = has_config ? settings_to_resume(folder, overrides) : resolve_settings(overrides);
   const Target target = prepare_machine(requested);
-  const Dataset data(requested, target, cache);
-  const Settings settings = fully_resolved(requested, target, data);
+  const std::unique_ptr<Dataset> data = open_dataset(requested, target, context);
+  const Settings settings = fully_resolved(requested, target, *data);
   if (has_config) {
     const std::string difference = first_difference(read_run_settings(folder), settings);
     require<UsageError>(difference.empty(), "cannot resume {}: {}", folder.string(), difference);
   }
-  Training training(settings, data, target, folder, observer);
-  if (std::filesystem::exists(folder / kStateFile)) training.restore();
+  Training training(settings, *data, target, folder, observer);
+  if (std::filesystem::exists(folder / kStateFile)) {
+    training.restore();
+  } else if (!settings.init.empty() && !training.start_from(settings.init)) {
+    context.say(fmt::format("The head in {} is for other classes, so this one starts afresh", settings.init));
+  }
+  training.require_agreement();
+  if (!is_first_rank()) {
+    training.follow();
+    return {};
+  }
   if (training.is_finished()) return RunResult::read(folder);
   write_file(folder / kConfigFile, to_toml(settings));
-  return training.run();
-}
-
-OpenRun::OpenRun(const Path& folder, const Overrides& overrides, DataCache& cache)
-    : settings(settings_for_any_machine(folder, overrides)),
-      target(prepare_machine(settings)),
-      data(settings, target, cache),
-      checkpoint(Checkpoint::read(folder)),
-      learner(settings, data, target) {
-  learner.import_weights(checkpoint.state, (folder / kStateFile).string());
-}
-
-RunResult evaluate_run(const Path& folder, const OpenRun& run) {
-  return test_weights(folder, run.learner, run.data, run.target, run.checkpoint);
+  write_model_file(folder, settings, data->schema());
+  return training.lead();
 }
 
 }  // namespace infoflow

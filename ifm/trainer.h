@@ -1,7 +1,7 @@
 // The training loop, with its validation, checkpoints and final test.
 #pragma once
 
-#include "ifm/run_folder.h"
+#include "ifm/run_result.h"
 
 namespace infoflow {
 
@@ -10,6 +10,7 @@ struct Progress {
   std::vector<double> terms;  // recent means
 };
 
+// Of several ranks, only the first tells its observer anything. All are asked whether to stop.
 class TrainingObserver {
  public:
   virtual ~TrainingObserver() = default;
@@ -34,23 +35,8 @@ class Diverged : public std::runtime_error {
 };
 
 // With `resume`, continues the run in `folder` from its checkpoint, or from the start if it has none. The run's own
-// settings then stand in for those that `overrides` leaves out.
+// settings then stand in for those that `overrides` leaves out. Only the first rank writes the run, and has a result.
 RunResult train(const Overrides& overrides, const Path& folder, bool resume, TrainingObserver& observer,
-                DataCache& cache);
-
-// A stored run, rebuilt on this machine with the weights of its checkpoint.
-struct OpenRun {
-  Settings settings;
-  Target target;
-  Dataset data;
-  Checkpoint checkpoint;
-  Learner learner;
-
-  // `overrides` may name other data, or another device.
-  OpenRun(const Path& folder, const Overrides& overrides, DataCache& cache);
-};
-
-// Tests the weights files of a run.
-RunResult evaluate_run(const Path& folder, const OpenRun& run);
+                DataContext& context);
 
 }  // namespace infoflow

@@ -1,7 +1,7 @@
-// Composes a batch of white shapes on texture crops, as RGB in [-1, 1]: 2 (ink + (1 - ink) ground) - 1.
+// Composes a batch of painted shapes on texture crops, as RGB in [-1, 1]: 2 (ink paint + (1 - ink) ground) - 1.
 #pragma once
 
-#include "kernels/random.h"
+#include "kernels/batch_order.h"
 
 namespace infoflow::kernels {
 
@@ -18,26 +18,23 @@ struct ComposeBatch {
   In shape_labels;   // i32 [examples]
   In textures;       // u8 [classes * textures_per_class, texture_side, texture_side, 3]
   In texture_sizes;  // i32 [classes * textures_per_class, 2]: the height and width in use
+  In paints;         // u8 [classes, 3]: the shape's colour, which goes with the texture's class
   int classes = 0, textures_per_class = 1, texture_side = 0;
-  int first = 0, count = 0;  // the examples of this split
-  bool shuffled = false;     // a new order in each epoch
-  float aligned_share = 1;   // the images that take their label's texture; the others take a uniformly random one
-  RandomStream random;
+  int first = 0;  // this split's first example
+  BatchOrder order;
+  float aligned_share = 1;  // the images that take their label's texture; the others take a uniformly random one
   In step;
   Out images;        // [batch, kSide, kSide, 3]
   Out labels, cues;  // i32 [batch]: the classes of the shape and of the texture
 
-  void views(auto&& visit) { visit(shapes, shape_labels, textures, texture_sizes, step, images, labels, cues); }
+  void views(auto&& visit) { visit(shapes, shape_labels, textures, texture_sizes, paints, step, images, labels, cues); }
   std::size_t bytes() const { return images.bytes() + std::size_t{4} * labels.count * kSide * kSide; }
 
-  // Depends on the image's place in the stream alone, so a split looks the same at any batch size.
   INFOFLOW_HD Recipe recipe(int image) const {
-    const std::int64_t place = std::int64_t{current_step(step)} * labels.count + image;
-    const auto epoch = static_cast<std::uint32_t>(place / count);
-    const auto index = static_cast<int>(place - std::int64_t{epoch} * count);
-    const int example = first + (shuffled ? random.permuted(index, count, epoch) : index);
-    const RandomBits choice = random.bits(epoch, index, 0);
-    const RandomBits corner = random.bits(epoch, index, 1);
+    const BatchOrder::Place place = order.at(current_step(step), image);
+    const int example = first + place.example;
+    const RandomBits choice = order.bits(place, 0);
+    const RandomBits corner = order.bits(place, 1);
     const int label = shape_labels.as<int>()[example];
     const int cue = uniform(choice[0]) < aligned_share ? label : below(choice[1], classes);
     const int texture = cue * textures_per_class + below(choice[2], textures_per_class);
@@ -55,9 +52,12 @@ struct ComposeBatch {
   INFOFLOW_HD const std::uint8_t* ground_row(const Recipe& recipe, int y) const {
     return textures.as<std::uint8_t>() + recipe.crop + y * texture_side * 3;
   }
+  INFOFLOW_HD const std::uint8_t* paint(const Recipe& recipe) const {
+    return paints.as<std::uint8_t>() + 3 * recipe.cue;
+  }
   // Exact in integers up to one product, so all devices agree to the bit.
-  INFOFLOW_HD static float pixel(int ink, int ground) {
-    return static_cast<float>(255 * 255 - 2 * (255 - ink) * (255 - ground)) * (1.0F / (255 * 255));
+  INFOFLOW_HD static float pixel(int ink, int paint, int ground) {
+    return static_cast<float>(2 * (ink * paint + (255 - ink) * ground) - 255 * 255) * (1.0F / (255 * 255));
   }
 };
 

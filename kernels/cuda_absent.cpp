@@ -14,6 +14,7 @@ namespace {
 
 const GpuInfo& open(int /*index*/) { refuse(); }
 const GpuInfo& gpu() { refuse(); }
+int count_gpus() { refuse(); }
 std::string library_versions() { return "no CUDA"; }
 void* allocate(std::size_t /*bytes*/) { refuse(); }
 void release(void* /*memory*/) noexcept {}

@@ -30,7 +30,6 @@ class Block : public Module {
 class Cnn4 final : public Model {
  public:
   Cnn4(Initializer& initializer, const ModelOptions& options) {
-    require<UsageError>(options.depth == 0, "cnn4 has four blocks, so --depth does not apply to it");
     add_tap("input", 3);
     for (const int factor : kWidthFactors) {
       const int filters = factor * (options.width > 0 ? options.width : kDefaultWidth);
@@ -39,8 +38,7 @@ class Cnn4 final : public Model {
       add_tap(fmt::format("block{}", blocks_.size()), filters);
     }
     const int side = options.side >> blocks_.size();
-    head_ = std::make_unique<Linear>(initializer, Shape{side, side, taps().back().channels}, options.classes);
-    add_child("head", *head_);
+    add_head("head", initializer, {side, side, taps().back().channels}, options.classes);
   }
 
   ModelOutput forward(const Tensor& images, const ForwardOptions& options) const override {
@@ -49,14 +47,12 @@ class Cnn4 final : public Model {
       const Scope scope(taps()[output.taps.size()].name);
       output.taps.push_back(block(output.taps.back(), options.training));
     }
-    const Scope scope("head");
-    output.logits = (*head_)(output.taps.back());
+    classify(output.taps.back(), output);
     return output;
   }
 
  private:
   std::deque<Block> blocks_;
-  std::unique_ptr<Linear> head_;
 };
 
 }  // namespace

@@ -93,6 +93,9 @@ class Coupling : public Module {
 class FiRevNet final : public BijectiveModel {
  public:
   FiRevNet(Initializer& initializer, const ModelOptions& options) : options_(options) {
+    require<UsageError>(options.side % (1 << kLevels) == 0, "fi-revnet needs a --size that is a multiple of 8");
+    require<UsageError>(options.classes < 3 * options.side * options.side,
+                        "fi-revnet needs more values in an image than there are classes: use a larger --size");
     add_tap("input", 3);
     for (int level = 0; level < kLevels; ++level) {
       for (int index = 0; index < (options.depth > 0 ? options.depth : kDefaultDepth); ++index) {

@@ -15,6 +15,7 @@ struct TapInfo {
 struct ModelOutput {
   Tensor logits;             // [images, classes]
   std::vector<Tensor> taps;  // in the order of Model::taps()
+  Tensor features;           // what the model's linear head reads, if it has one
   // From a BijectiveModel only, in fp32.
   Tensor latent;           // [images, values], which starts with the logits
   Tensor log_determinant;  // of one image's Jacobian; the same for all
@@ -31,11 +32,23 @@ class Model : public Module {
   // From the input to the deepest.
   const std::vector<TapInfo>& taps() const { return taps_; }
 
+  std::vector<std::string> tap_names() const;
+  // Null if the logits do not come from a linear layer.
+  const Linear* head() const { return head_.get(); }
+  const std::string& head_name() const { return head_name_; }
+  // Rewrites another framework's weights where this model keeps them differently.
+  virtual void adopt(TensorMap& /*weights*/) const {}
+
  protected:
+  void add_head(const std::string& name, Initializer& initializer, const Shape& features, int classes);
+  // Sets the output's features and logits.
+  void classify(const Tensor& features, ModelOutput& output) const;
   void add_tap(const std::string& name, int channels) { taps_.push_back({name, channels}); }
 
  private:
   std::vector<TapInfo> taps_;
+  std::unique_ptr<Linear> head_;
+  std::string head_name_;
 };
 
 class BijectiveModel : public Model {
@@ -50,6 +63,9 @@ struct ModelOptions {
   int width = 0, depth = 0;  // zero for the model's own
   DType dtype = DType::f32;  // of activations
 };
+
+// Loads a file with torchvision's or timm's names. Returns false if its head is another, and the model's own stays.
+bool load_pretrained(const Model& model, const Path& path);
 
 std::vector<std::string> model_names();
 std::unique_ptr<Model> make_model(const std::string& name, Initializer& initializer, const ModelOptions& options);

@@ -8,8 +8,23 @@ namespace {
 struct Entry {
   const char* name;
   std::unique_ptr<Model> (*make)(Initializer&, const ModelOptions&);
+  int least_side;
+  bool has_depth = false;
 };
-constexpr std::array kZoo{Entry{"cnn4", make_cnn4}, Entry{"fi-revnet", make_fi_revnet}};
+
+template <auto kMake, auto... kVariant>
+std::unique_ptr<Model> variant(Initializer& initializer, const ModelOptions& options) {
+  return kMake(initializer, options, kVariant...);
+}
+
+constexpr std::array kZoo{Entry{"cnn4", make_cnn4, 16},
+                          Entry{"vgg11", variant<make_vgg, 11>, 32},
+                          Entry{"vgg16", variant<make_vgg, 16>, 32},
+                          Entry{"resnet18", variant<make_resnet, 18, false>, 8},
+                          Entry{"resnet18-small", variant<make_resnet, 18, true>, 8},
+                          Entry{"resnet50", variant<make_resnet, 50, false>, 8},
+                          Entry{"resnet50-small", variant<make_resnet, 50, true>, 8},
+                          Entry{"fi-revnet", make_fi_revnet, 8, true}};
 
 }  // namespace
 
@@ -22,6 +37,9 @@ std::vector<std::string> model_names() {
 std::unique_ptr<Model> make_model(const std::string& name, Initializer& initializer, const ModelOptions& options) {
   const auto* entry = std::ranges::find(kZoo, name, &Entry::name);
   require<UsageError>(entry != kZoo.end(), "there is no model '{}'", name);
+  require<UsageError>(options.depth == 0 || entry->has_depth, "{} has a fixed depth, so --depth does not apply to it",
+                      name);
+  require<UsageError>(options.side >= entry->least_side, "{} needs a --size of {} or more", name, entry->least_side);
   return entry->make(initializer, options);
 }
 

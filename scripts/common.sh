@@ -23,6 +23,7 @@ install_packages() {
 # Installs what the build needs, and prepares the folder build.
 configure() {
   install_packages g++ cmake ninja-build libfmt-dev libdnnl-dev librandom123-dev nlohmann-json3-dev libtoml11-dev \
-    libcli11-dev zlib1g-dev libjpeg-dev libpng-dev libexif-dev libgtest-dev libgmock-dev libboost-context-dev
+    libcli11-dev zlib1g-dev libjpeg-dev libpng-dev libexif-dev libcsv-dev \
+    libgtest-dev libgmock-dev libboost-context-dev
   cmake --preset default
 }

@@ -8,6 +8,7 @@ namespace infoflow {
 namespace {
 
 constexpr int kColours = 8;  // in the style sheet
+constexpr int kLargestPicture = 96;
 constexpr std::size_t kMostPoints = 400;
 
 // An axis from one round number to another.
@@ -43,7 +44,7 @@ std::string escaped(std::string_view text) {
 }
 
 std::string picture(const Image& image, const std::string& description) {
-  const std::string png = encode_png(image);
+  const std::string png = encode_png(image.height > kLargestPicture ? central_square(image, kLargestPicture) : image);
   const std::vector<unsigned char> bytes(png.begin(), png.end());
   return fmt::format(R"(<img alt="{0}" title="{0}" src="data:image/png,%{1:02x}">)", escaped(description),
                      fmt::join(bytes, "%"));
@@ -65,22 +66,28 @@ Image heat_image(const HostTensor& map, float low, float high) {
   return image;
 }
 
-std::string line_chart(const std::string& title, const std::vector<Curve>& curves, bool fractions) {
+std::string line_chart(const std::string& title, const std::vector<Curve>& curves, Chart kind) {
   constexpr double kLeft = 46;
   constexpr double kRight = 380;
   constexpr double kTop = 10;
   constexpr double kBottom = 200;
-  double last_step = 1;
+  const bool fractions = kind != Chart::values_by_step;
+  const bool by_labels = kind == Chart::accuracy_by_labels;
+  const auto position = [&](int count) { return by_labels ? std::log10(count) : count; };
+  double first_step = by_labels ? 1 : 0;
+  double last_step = by_labels ? 2 : 1;
   double least = 0;
   double most = fractions ? 1 : 0;
   for (const Curve& curve : curves) {
     for (const auto& [step, value] : curve.points) {
-      last_step = std::max<double>(last_step, step);
+      first_step = std::min(first_step, position(step));
+      last_step = std::max(last_step, position(step));
       least = std::min(least, value);
       most = std::max(most, value);
     }
   }
-  const Scale across = Scale::covering(0, last_step);
+  const Scale across =
+      by_labels ? Scale{std::floor(first_step), std::ceil(last_step), 1} : Scale::covering(0, last_step);
   const Scale up = Scale::covering(least, most);
   std::string svg;
   for (const double value : up.ticks()) {
@@ -91,7 +98,7 @@ std::string line_chart(const std::string& title, const std::vector<Curve>& curve
   }
   for (const double step : across.ticks()) {
     svg += fmt::format(R"(<text x="{:.1f}" y="{}" text-anchor="middle">{:g}</text>)", across.place(step, kLeft, kRight),
-                       kBottom + 17, step);
+                       kBottom + 17, by_labels ? std::pow(10, step) : step);
   }
   std::string legend;
   for (std::size_t index = 0; index < curves.size(); ++index) {
@@ -99,7 +106,8 @@ std::string line_chart(const std::string& title, const std::vector<Curve>& curve
     std::string path;
     // From the end, so that thinning a long curve keeps its last point. The zero-length line shows a lone point.
     for (auto at = std::ssize(points) - 1; at >= 0; at -= static_cast<int>(points.size() / kMostPoints) + 1) {
-      path += fmt::format("{}{:.1f} {:.1f}h0", path.empty() ? 'M' : 'L', across.place(points[at].first, kLeft, kRight),
+      path += fmt::format("{}{:.1f} {:.1f}h0", path.empty() ? 'M' : 'L',
+                          across.place(position(points[at].first), kLeft, kRight),
                           up.place(points[at].second, kBottom, kTop));
     }
     svg += fmt::format(R"(<path class="curve c{}" d="{}"/>)", index % kColours, path);
@@ -107,13 +115,26 @@ std::string line_chart(const std::string& title, const std::vector<Curve>& curve
                           escaped(curves[index].name), escaped(curves[index].unit));
   }
   return fmt::format(
-      R"(<figure><h3>{0}</h3><svg viewBox="0 0 400 238" role="img" aria-label="{0}">{1}<text x="213" y="234" text-anchor="middle">step</text></svg><ul class="legend">{2}</ul></figure>)",
-      escaped(title), svg, legend);
+      R"(<figure><h3>{0}</h3><svg viewBox="0 0 400 238" role="img" aria-label="{0}">{1}<text x="213" y="234" text-anchor="middle">{3}</text></svg><ul class="legend">{2}</ul></figure>)",
+      escaped(title), svg, legend, by_labels ? "labelled validation images" : "step");
+}
+
+std::string html_table(const Table& table) {
+  std::string html = R"(<table class="results">)";
+  for (const std::vector<std::string>& row : table.rows) {
+    html += "<tr>";
+    for (int column = 0; column < std::ssize(row); ++column) {
+      html += fmt::format("<{0}{1}>{2}</{0}>", &row == table.rows.data() ? "th" : "td",
+                          column < table.text_columns ? R"( class="name")" : "", escaped(row[column]));
+    }
+    html += "</tr>";
+  }
+  return html + "</table>";
 }
 
 std::string accuracy_grid(const std::vector<std::vector<double>>& grid) {
   std::string html = R"(<table class="grid"><tr><th></th>)";
-  for (std::size_t texture = 0; texture < grid.size(); ++texture) html += fmt::format("<th>{}</th>", texture);
+  for (std::size_t texture = 0; texture < grid[0].size(); ++texture) html += fmt::format("<th>{}</th>", texture);
   for (std::size_t digit = 0; digit < grid.size(); ++digit) {
     html += fmt::format("</tr><tr><th>{}</th>", digit);
     for (const double accuracy : grid[digit]) {

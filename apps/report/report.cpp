@@ -30,51 +30,82 @@ table{border-collapse:collapse;width:100%;font-variant-numeric:tabular-nums}
 .results{font-size:clamp(12px,3vw,15px)}.results td,.results th{padding:5px 4px;text-align:right;border-bottom:1px solid var(--line)}
 .results .name{text-align:left;overflow-wrap:anywhere;vertical-align:top}.results .weights{text-align:left;white-space:nowrap}
 .grid{table-layout:fixed;text-align:center;font-size:12px}.grid td{padding:5px 0}.grid th{color:var(--soft)}
-.strip{display:grid;grid-template-columns:repeat(10,minmax(0,1fr));gap:3px;text-align:center;font-size:clamp(10px,2vw,14px)}
+.strip{display:grid;grid-template-columns:repeat(10,minmax(0,1fr));gap:3px;text-align:center;font-size:clamp(10px,2vw,14px);overflow-wrap:anywhere}
 .strip img{width:100%;display:block;image-rendering:pixelated;border-radius:3px}
 .row{margin:6px 0 2px;font-size:.85em}.right{color:#2ca36b}.wrong{color:#d9534f}
 pre{white-space:pre-wrap;overflow-wrap:anywhere;font-size:13px}summary{cursor:pointer;margin-top:1em}
 )";
 
-std::string summary(const std::vector<RunReport>& runs) {
-  std::string html =
-      R"(<section><h2>Test accuracy</h2><p>In training each digit has its own texture, and in testing the texture is random. )"
-      R"(One output is scored against both. <b>Aligned</b> is the accuracy on the training textures.</p>)"
-      R"(<table class="results"><tr><th class="name">run</th><th class="weights">weights</th><th>digit</th><th>texture</th><th>aligned</th></tr>)";
-  std::vector<Curve> digits;
-  std::vector<Curve> textures;
-  for (const RunReport& run : runs) {
+constexpr std::size_t kMostGroups = 40;
+
+std::string capitalized(std::string text) {
+  text[0] = static_cast<char>(std::toupper(text[0]));
+  return text;
+}
+
+// Of the runs on composed data, or of those on image files.
+std::string summary(const std::vector<RunReport>& all, bool composed) {
+  std::string rows;
+  std::string header;
+  std::map<std::string, std::vector<Curve>> validation;  // by figure
+  int runs = 0;
+  for (const RunReport& run : all) {
+    if (run.schema.composed != composed) continue;
     std::string name =
         fmt::format(R"(<td class="name" rowspan="{}"><b>{}</b><br><small>{}{}</small></td>)", run.result.weights.size(),
                     escaped(run.name), escaped(run.settings.method), run.result.synthetic ? ", synthetic" : "");
     for (const auto& [weights, step, test] : run.result.weights) {
-      html += fmt::format(R"(<tr>{}<td class="weights">{}{}</td><td>{}</td><td>{}</td><td>{}</td></tr>)",
-                          std::exchange(name, ""), escaped(weights), weights == kLastWeights ? "" : "*",
-                          percent(test.digit), percent(test.texture), percent(test.aligned));
+      rows += fmt::format(R"(<tr>{}<td class="weights">{}{}</td>)", std::exchange(name, ""), escaped(weights),
+                          weights == kLastWeights ? "" : "*");
+      header.clear();
+      for (const auto& [figure, value] : test.figures) {
+        header += fmt::format("<th>{}</th>", escaped(figure));
+        rows += fmt::format("<td>{}</td>", percent(value));
+      }
+      rows += "</tr>";
     }
-    digits.push_back({run.name, "", run.metrics.digit.points});
-    textures.push_back({run.name, "", run.metrics.texture.points});
+    for (const Curve& curve : run.metrics.validation) validation[curve.name].push_back({run.name, "", curve.points});
+    ++runs;
   }
-  html += "</table><p>* Selected with shifted validation labels.</p>";
-  if (runs.size() > 1) {
-    html += fmt::format(R"(<div class="columns">{}{}</div>)", line_chart("Digit accuracy in validation", digits, true),
-                        line_chart("Texture accuracy in validation", textures, true));
+  if (runs == 0) return "";
+  std::string charts;
+  for (const auto& [figure, curves] : validation) {
+    const char* noun = figure == "accuracy" ? "" : " accuracy";
+    if (runs > 1) charts += line_chart(capitalized(figure) + noun + " in validation", curves, Chart::accuracy_by_step);
   }
-  return html + "</section>";
+  return fmt::format(
+      R"(<section><h2>Test accuracy</h2><p>{}</p><table class="results"><tr><th class="name">run</th><th class="weights">weights</th>{}</tr>{}</table>)"
+      R"(<p>* Selected with {}validation labels.</p><div class="columns">{}</div></section>)",
+      composed
+          ? "In training each digit has its own shortcut, and in testing that is random or absent. <b>Texture</b> is "
+            "how often the shortcut's class is named: by the same output, or by dual's second head. <b>Aligned</b> "
+            "is the digit accuracy with the training shortcuts."
+          : "A group is a label with its attributes. A <b>worst group</b> far below the <b>accuracy</b> is the "
+            "mark of a shortcut.",
+      header, rows, composed ? "shifted " : "", charts);
 }
 
 std::string strip(const std::string& label, const std::string& cells) {
   return fmt::format(R"(<p class="row">{}</p><div class="strip">{}</div>)", label, cells);
 }
 
-std::string example_cells(const std::vector<Example>& examples, bool with_guess) {
+std::string example_cells(const Schema& schema, const std::vector<Example>& examples, bool with_guess) {
   std::string cells;
-  for (const auto& [image, digit, texture, guess] : examples) {
-    const char* verdict = guess == digit ? "✓" : guess == texture ? "T" : "✗";
-    cells += fmt::format(
-        "<div>{}{}</div>", picture(image, fmt::format("digit {} on texture {}", digit, texture)),
-        with_guess ? fmt::format(R"(<span class="{}">{} {}</span>)", guess == digit ? "right" : "wrong", guess, verdict)
-                   : "");
+  for (const auto& [image, label, cue, guess] : examples) {
+    std::string description = fmt::format("{} {}", schema.label.name, schema.label.values[label]);
+    for (std::size_t index = 0; index < schema.attributes.size(); ++index) {
+      const Attribute& attribute = schema.attributes[index];
+      description += fmt::format(", {} {}", attribute.name, attribute.values[schema.value_in(cue, index)]);
+    }
+    const bool names_texture = schema.composed && !schema.attributes.empty() && guess == cue;
+    const std::string caption =
+        with_guess ? fmt::format(R"(<span class="{}">{} {}</span>)", guess == label ? "right" : "wrong",
+                                 escaped(schema.label.values[guess]),
+                                 guess == label  ? "✓"
+                                 : names_texture ? "T"
+                                                 : "✗")
+                   : escaped(schema.label.values[label]);
+    cells += fmt::format("<div>{}{}</div>", picture(image, description), caption);
   }
   return cells;
 }
@@ -92,11 +123,13 @@ std::string map_cells(const HeatMaps& maps) {
   return cells;
 }
 
-std::string pictures(const Inspection& inspection) {
-  std::string html = "<h3>What the last weights see</h3>" +
-                     strip("Training images", example_cells(inspection.training, false)) +
-                     strip("Test images, with the guess: ✓ the digit, T the texture's class, ✗ neither",
-                           example_cells(inspection.test, true));
+std::string pictures(const Schema& schema, const Inspection& inspection) {
+  std::string html =
+      "<h3>What the last weights see</h3>" +
+      strip("Training images", example_cells(schema, inspection.training, false)) +
+      strip(schema.composed ? "Test images, with the guess: ✓ the digit, T the texture's class, ✗ neither"
+                            : "Test images, with the guess",
+            example_cells(schema, inspection.test, true));
   for (const HeatMaps& maps : inspection.maps) {
     const bool is_saliency = &maps == &inspection.maps.front();
     html += strip(is_saliency
@@ -108,19 +141,43 @@ std::string pictures(const Inspection& inspection) {
   return html;
 }
 
+std::string groups_figure(const RunReport& run) {
+  const Scores& last = run.result.named(kLastWeights).test;
+  if (!run.schema.composed) {
+    return fmt::format(
+        "<figure><h3>Accuracy in each group</h3>{}<p>The worst {} of {}, by the last weights.</p></figure>",
+        html_table(group_table(run.result, kMostGroups)), std::min(kMostGroups, last.groups.size()),
+        last.groups.size());
+  }
+  if (run.schema.attributes.empty()) return "";
+  return fmt::format(
+      "<figure><h3>Digit accuracy on each texture</h3>{}<p>The last weights, in %. Rows are digits, and columns are "
+      "textures. Training saw {} the diagonal.</p></figure>",
+      accuracy_grid(last.grid), run.settings.correlation == 1 ? "only" : "mostly");
+}
+
+std::string probe_charts(const ProbeResult& probe) {
+  std::string html;
+  for (const auto& [name, layers] : probe.attributes) {
+    html += line_chart(fmt::format("The {}, read from each layer ({}, step {})", name, probe.weights, probe.step),
+                       layers, Chart::accuracy_by_labels);
+  }
+  return html;
+}
+
 std::string run_section(const RunReport& run) {
   std::vector<Curve> flows;
   std::vector<Curve> losses;
   for (const Curve& curve : run.metrics.terms) (curve.name.starts_with('F') ? flows : losses).push_back(curve);
   return fmt::format(
-      R"(<section><h2>{}</h2><p>{} with {} on {}. {} steps in {:.1f} s on {}.</p>{}<div class="columns">{})"
-      R"(<figure><h3>Digit accuracy on each texture</h3>{}<p>The last weights, in %. Rows are digits, and columns are textures. Training saw only the diagonal.</p></figure>)"
-      R"({}{}</div><details><summary>Settings</summary><pre>{}</pre></details></section>)",
+      R"(<section><h2>{}</h2><p>{} with {} on {}. {} steps in {:.1f} s on {}.</p>{}<div class="columns">{}{}{}{}{})"
+      R"(</div><details><summary>Settings</summary><pre>{}</pre></details></section>)",
       escaped(run.name), escaped(run.settings.model), escaped(run.settings.method), escaped(run.result.data),
-      run.result.steps, run.result.seconds, escaped(run.result.machine), pictures(run.inspection),
-      line_chart("Validation accuracy", {run.metrics.digit, run.metrics.texture}, true),
-      accuracy_grid(run.result.named(kLastWeights).test.grid), line_chart("Loss", losses, false),
-      flows.empty() ? "" : line_chart("Information flow", flows, false), escaped(to_toml(run.settings)));
+      run.result.steps, run.result.seconds, escaped(run.result.machine), pictures(run.schema, run.inspection),
+      line_chart("Validation accuracy", run.metrics.validation, Chart::accuracy_by_step), groups_figure(run),
+      run.probe ? probe_charts(*run.probe) : "", line_chart("Loss", losses, Chart::values_by_step),
+      flows.empty() ? "" : line_chart("Information flow", flows, Chart::values_by_step),
+      escaped(to_toml(run.settings)));
 }
 
 }  // namespace
@@ -129,16 +186,21 @@ RunReport describe_run(const Path& folder, const Settings& settings, const Datas
                        const RunResult& result) {
   Settings shown = settings;
   // A report is passed around, and should not give away its owner's folders.
-  for (std::string* path : {&shown.mnist, &shown.textures}) *path = Path(*path).filename().string();
-  return {std::filesystem::canonical(folder).filename().string(), shown, result, Metrics::read(folder / kMetricsFile),
-          inspect(settings, data, checkpoint)};
+  for (std::string* path : shown.paths()) *path = Path(*path).filename().string();
+  return {std::filesystem::canonical(folder).filename().string(),
+          shown,
+          data.schema(),
+          result,
+          Metrics::read(folder / kMetricsFile),
+          inspect(settings, data, checkpoint),
+          std::filesystem::exists(folder / kProbeFile) ? std::optional(ProbeResult::read(folder)) : std::nullopt};
 }
 
 std::string report_html(const std::vector<RunReport>& runs) {
   std::string html = fmt::format(
       R"({}<meta name="viewport" content="width=device-width,initial-scale=1"><title>InfoFlow report</title>)"
-      "<style>{}</style></head><body><h1>InfoFlow report</h1>{}",
-      kOpening, kStyle, summary(runs));
+      "<style>{}</style></head><body><h1>InfoFlow report</h1>{}{}",
+      kOpening, kStyle, summary(runs, true), summary(runs, false));
   for (const RunReport& run : runs) html += run_section(run);
   return html + "</body></html>\n";
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ifm/inspection.h"
-#include "ifm/metrics_log.h"
+#include "ifm/probe.h"
 
 namespace infoflow {
 
@@ -11,9 +11,11 @@ inline constexpr const char* kReportFile = "report.html";
 struct RunReport {
   std::string name;
   Settings settings;
+  Schema schema;
   RunResult result;
   Metrics metrics;
   Inspection inspection;
+  std::optional<ProbeResult> probe;
 };
 
 RunReport describe_run(const Path& folder, const Settings& settings, const Dataset& data, const Checkpoint& checkpoint,

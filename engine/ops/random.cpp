@@ -1,5 +1,4 @@
-#include <zlib.h>
-
+#include "engine/checksum.h"
 #include "engine/ops/support.h"
 #include "kernels/sample.h"
 
@@ -15,9 +14,7 @@ Tensor random_fill(const Draw& draw, const Shape& shape, DType dtype, bool gauss
 
 }  // namespace
 
-RandomStream random_stream(std::uint32_t seed, std::string_view name) {
-  return {seed, static_cast<std::uint32_t>(crc32_z(0, reinterpret_cast<const Bytef*>(name.data()), name.size()))};
-}
+RandomStream random_stream(std::uint32_t seed, std::string_view name) { return {seed, checksum_of(name)}; }
 
 Tensor random_uniform(const Draw& draw, const Shape& shape, float low, float high, DType dtype) {
   return random_fill(draw, shape, dtype, false, high - low, low);

@@ -31,6 +31,12 @@ Tensor sum(const Tensor& x, int axis) { return scaled_sum(x, collapsed(x, axis),
 Tensor mean(const Tensor& x) { return scaled_sum(x, {}, x.count()); }
 Tensor mean(const Tensor& x, int axis) { return scaled_sum(x, collapsed(x, axis), x.extent(axis)); }
 
+Tensor global_average_pool(const Tensor& x) {
+  const MapShape map = x.map_shape();
+  return cast(mean(x.reshape({map.images, map.area(), map.channels}), 1), x.dtype())
+      .reshape({map.images, map.channels});
+}
+
 Tensor argmax(const Tensor& x) {
   require_floats("argmax", {x});
   Tensor y = Tensor::empty({x.shape().begin(), x.shape().begin() + x.resolve_axis(-1)}, DType::i32, x.device());

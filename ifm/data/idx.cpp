@@ -13,6 +13,7 @@ namespace {
 
 constexpr int kUnsignedBytes = 8;
 constexpr int kMostExamples = 900'000;  // two files of them fit one tensor
+constexpr int kUsualExamples = 70'000;  // memory for more is taken only as they are read
 
 class IdxFile {
  public:
@@ -101,7 +102,8 @@ Shapes read_idx_folder(const Path& folder) {
   const int given = train_images.extents[0];
   require(given >= 6, "{} has {} images, too few to keep a sixth for validation", train_images.path().string(), given);
   Shapes shapes{.train = given - given / 6, .validation = given / 6, .test = test_images.extents[0]};
-  shapes.pixels.reserve(static_cast<std::size_t>(given + shapes.test) * kShapeSide * kShapeSide);
+  shapes.pixels.reserve(static_cast<std::size_t>(std::min(given + shapes.test, kUsualExamples)) * kShapeSide *
+                        kShapeSide);
   append_examples(train_images, train_labels, shapes);
   append_examples(test_images, test_labels, shapes);
   return shapes;

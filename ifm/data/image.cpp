@@ -12,17 +12,23 @@
 #include <cstring>
 #include <memory>
 
+#include "engine/checksum.h"
 #include "engine/error.h"
-#include "ifm/data/sources.h"
+#include "ifm/data/image.h"
 
 namespace infoflow {
 namespace {
 
 constexpr std::uint64_t kMostPixels = 200'000'000;
+constexpr off_t kLargestFile = 2'000'000'000;
 
-Image blank_image(std::uint32_t height, std::uint32_t width) {
+void require_size(std::uint32_t height, std::uint32_t width) {
   require(std::uint64_t{height} * width <= kMostPixels, "it has {}x{} pixels, and the limit is {}", width, height,
           kMostPixels);
+}
+
+Image blank_image(std::uint32_t height, std::uint32_t width) {
+  require_size(height, width);
   return {static_cast<int>(height), static_cast<int>(width),
           std::vector<std::uint8_t>(std::size_t{3} * height * width)};
 }
@@ -43,7 +49,7 @@ void on_jpeg_message(j_common_ptr state, int level) {
   if (level < 0 && !harmless) throw_jpeg_error(state);
 }
 
-Image decode_jpeg(std::string_view bytes) {
+Image decode_jpeg(std::string_view bytes, unsigned least_side) {
   jpeg_error_mgr errors{};
   jpeg_decompress_struct state{.err = jpeg_std_error(&errors)};
   errors.error_exit = throw_jpeg_error;
@@ -54,7 +60,13 @@ Image decode_jpeg(std::string_view bytes) {
   jpeg_read_header(&state, TRUE);
   const bool cmyk = state.num_components == 4;
   state.out_color_space = cmyk ? JCS_CMYK : JCS_RGB;
-  Image image = blank_image(state.image_height, state.image_width);
+  require_size(state.image_height, state.image_width);
+  const unsigned shorter = std::min(state.image_height, state.image_width);
+  state.scale_num = state.scale_denom = 1;
+  while (least_side > 0 && state.scale_denom < 8 && shorter >= 2 * state.scale_denom * least_side)
+    state.scale_denom *= 2;
+  jpeg_calc_output_dimensions(&state);
+  Image image = blank_image(state.output_height, state.output_width);
   jpeg_start_decompress(&state);
   std::vector<std::uint8_t> inks(cmyk ? 4 * image.width : 0);
   for (std::uint8_t* row = image.pixels.data(); state.output_scanline < state.output_height; row += 3 * image.width) {
@@ -92,7 +104,7 @@ Image upright(Image stored, int orientation) {
   return image;
 }
 
-Image decode_png(std::string_view bytes) {
+Image decode_png(std::string_view bytes, bool on_white) {
   const auto throw_error = [](png_structp, png_const_charp message) { throw std::runtime_error(message); };
   png_structp png =
       png_create_read_struct(PNG_LIBPNG_VER_STRING, nullptr, throw_error, [](png_structp, png_const_charp) {});
@@ -109,7 +121,8 @@ Image decode_png(std::string_view bytes) {
   png_set_expand(png);
   png_set_scale_16(png);
   png_set_gray_to_rgb(png);
-  png_set_strip_alpha(png);
+  const png_color_16 white{0, 255, 255, 255, 255};
+  on_white ? png_set_background(png, &white, PNG_BACKGROUND_GAMMA_SCREEN, 0, 1) : png_set_strip_alpha(png);
   const int passes = png_set_interlace_handling(png);
   png_read_update_info(png, info);
   for (int row = 0; row < passes * image.height; ++row) {
@@ -120,16 +133,21 @@ Image decode_png(std::string_view bytes) {
 
 }  // namespace
 
-Image decode_image(std::string_view bytes) {
-  if (bytes.starts_with("\x89PNG")) return decode_png(bytes);
+Image decode_image(std::string_view bytes, const DecodeOptions& options) {
+  if (bytes.starts_with("\x89PNG")) return decode_png(bytes, options.on_white);
   require(bytes.starts_with("\xff\xd8"), "it is neither a JPEG nor a PNG");
-  return upright(decode_jpeg(bytes), exif_orientation(bytes));
+  return upright(decode_jpeg(bytes, options.least_side), exif_orientation(bytes));
 }
 
-Image read_image(const Path& path) {
+Image read_image(const Path& path, const DecodeOptions& options, std::uint32_t* checksum) {
+  const struct stat status = status_of(path);
+  require(S_ISREG(status.st_mode), "{} is not a file", path.string());
+  require(status.st_size <= kLargestFile, "{} is larger than {} bytes, the limit for an image", path.string(),
+          kLargestFile);
   const std::string bytes = read_file(path);
+  if (checksum != nullptr) *checksum = checksum_of(bytes);
   try {
-    return decode_image(bytes);
+    return decode_image(bytes, options);
   } catch (const std::runtime_error& error) {
     fail("cannot decode {}: {}", path.string(), error.what());
   }

@@ -1,12 +1,14 @@
-// The raw material of a data set, on the host.
+// The two kinds of data set, and the raw material of the composed one.
 #pragma once
 
-#include <cstdint>
-#include <vector>
-
-#include "engine/files.h"
+#include "ifm/data/dataset.h"
+#include "ifm/data/image.h"
 
 namespace infoflow {
+
+std::unique_ptr<Dataset> open_shifted_mnist(const Settings& settings, const Target& target, DataContext& context);
+std::unique_ptr<Dataset> open_image_files(const Settings& settings, const Target& target, DataContext& context,
+                                          const TrainedOn* trained);
 
 inline constexpr int kShapeSide = 32;
 // Only this much of a texture's top left corner is used.
@@ -19,12 +21,6 @@ struct Shapes {
   int train = 0, validation = 0, test = 0;
 };
 
-// 8-bit RGB.
-struct Image {
-  int height = 0, width = 0;
-  std::vector<std::uint8_t> pixels;
-};
-
 // Which textures each class gets: `per_class` of them, from `index` on.
 struct TextureChoice {
   int classes = 10, index = 0, per_class = 1;
@@ -34,11 +30,6 @@ struct TextureChoice {
 Shapes read_idx_folder(const Path& folder);
 // Class c takes the c-th subfolder by name, and its images by name.
 std::vector<Image> read_texture_folder(const Path& folder, const TextureChoice& choice);
-
-// A JPEG or a PNG, by its content, upright and in RGB. Alpha is dropped.
-Image decode_image(std::string_view bytes);
-Image read_image(const Path& path);
-std::string encode_png(const Image& image);
 
 // The embedded set: stroke-drawn digits and procedural textures, the same on every run.
 Shapes synthetic_digits();

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <array>
-#include <cctype>
 
 #include "engine/error.h"
+#include "ifm/data/folders.h"
 #include "ifm/data/sources.h"
 
 namespace infoflow {
@@ -14,27 +14,7 @@ namespace fs = std::filesystem;
 constexpr std::array kImageSuffixes{".jpg", ".jpeg", ".jfif", ".png",  ".bmp", ".gif",
                                     ".tif", ".tiff", ".webp", ".heic", ".avif"};
 
-bool is_image(const fs::directory_entry& entry) {
-  std::string suffix = entry.path().extension().string();
-  std::ranges::transform(suffix, suffix.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return std::ranges::count(kImageSuffixes, suffix) > 0;
-}
-
-// Sorted by name, without what file managers leave behind.
-template <class Wanted>
-std::vector<Path> list(const Path& folder, Wanted wanted) {
-  std::error_code error;
-  std::vector<Path> paths;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    const std::string name = entry.path().filename().string();
-    if (!name.starts_with('.') && name != "__MACOSX" && name != "@eaDir" && wanted(entry)) {
-      paths.push_back(entry.path());
-    }
-  }
-  require(!error, "cannot read the folder {}: {}", folder.string(), error.message());
-  std::ranges::sort(paths);
-  return paths;
-}
+bool is_image(const Path& file) { return std::ranges::count(kImageSuffixes, lower_case(file.extension())) > 0; }
 
 Image top_left(const Image& image, int side) {
   Image corner{std::min(image.height, side), std::min(image.width, side)};
@@ -48,15 +28,15 @@ Image top_left(const Image& image, int side) {
 }  // namespace
 
 std::vector<Image> read_texture_folder(const Path& folder, const TextureChoice& choice) {
-  const auto is_folder = [](const fs::directory_entry& entry) { return entry.is_directory(); };
-  const bool is_parent = fs::is_directory(folder / "images") && !list(folder / "images", is_folder).empty();
+  const bool is_parent = fs::is_directory(folder / "images") && !FolderContent(folder / "images").folders.empty();
   const Path root = is_parent ? folder / "images" : folder;
-  const std::vector<Path> categories = list(root, is_folder);
+  const std::vector<Path> categories = FolderContent(root).folders;
   require(std::ssize(categories) >= choice.classes, "{} has {} texture folders, and needs one for each of {} classes",
           root.string(), categories.size(), choice.classes);
   std::vector<Image> textures;
   for (int category = 0; category < choice.classes; ++category) {
-    const std::vector<Path> files = list(categories[category], is_image);
+    std::vector<Path> files = FolderContent(categories[category]).files;
+    std::erase_if(files, std::not_fn(is_image));
     require(std::ssize(files) >= choice.index + choice.per_class,
             "{} has {} images, and --texture-index {} with --textures-per-class {} needs {}",
             categories[category].string(), files.size(), choice.index, choice.per_class,

@@ -10,8 +10,7 @@ namespace infoflow {
 namespace {
 
 std::vector<int> chosen_taps(const Model& model, const std::vector<std::string>& wanted) {
-  std::vector<std::string> names(model.taps().size());
-  std::ranges::transform(model.taps(), names.begin(), &TapInfo::name);
+  const std::vector<std::string> names = model.tap_names();
   std::vector<int> chosen;
   auto next = names.begin();
   for (const std::string& name : wanted.empty() ? names : wanted) {
@@ -25,6 +24,14 @@ std::vector<int> chosen_taps(const Model& model, const std::vector<std::string>&
 }
 
 }  // namespace
+
+// Found by a search on validation data; docs/method.md says what each choice does.
+void use_neighbouring_flows(Settings& settings) {
+  settings.objective = "dv";
+  settings.reach = 0.03;
+  settings.critic = {64};
+  settings.critic_rate = 1e-4;
+}
 
 Flows::Flows(const MethodContext& context) : learning_rate_(static_cast<float>(context.settings.critic_rate)) {
   const Settings& settings = context.settings;

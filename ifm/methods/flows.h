@@ -6,6 +6,9 @@
 
 namespace infoflow {
 
+// The defaults of the methods that have flows, but for their weights.
+void use_neighbouring_flows(Settings& settings);
+
 class Flows : public Module {
  public:
   explicit Flows(const MethodContext& context);

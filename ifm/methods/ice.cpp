@@ -13,36 +13,35 @@
 namespace infoflow {
 namespace {
 
-constexpr int kValues = 3 * Dataset::kSide * Dataset::kSide;
-constexpr float kPixelStep = 2.0F / 255;  // pixels span [-1, 1]
-
 class Ice final : public Method {
  public:
   explicit Ice(const MethodContext& context)
       : settings_(context.settings),
         dtype_(context.dtype),
-        nuisance_classifier_(context.initializer, kValues, {512, 512}, context.classes, 0.0F) {
+        values_(3 * context.schema.input.size * context.schema.input.size),
+        pixel_step_(1.0F / static_cast<float>(255 * context.schema.input.deviation[0])),
+        nuisance_classifier_(context.initializer, values_, {512, 512}, context.schema.classes(), 0.0F) {
     require<UsageError>(dynamic_cast<const BijectiveModel*>(&context.model) != nullptr,
                         "--method ice needs a bijective model: use --model fi-revnet");
     add_child("nuisance", nuisance_classifier_);
     optimizer_ = std::make_unique<Optimizer>(
         parameters(),
         OptimizerOptions{.rule = Rule::adamax, .learning_rate = {static_cast<float>(settings_.critic_rate)}}, dtype_);
-    std::vector<float> mask(kValues, 1.0F);
-    std::fill_n(mask.begin(), context.classes, 0.0F);
-    without_logits_ = Tensor::from(mask, {kValues}, context.initializer.device());
+    std::vector<float> mask(values_, 1.0F);
+    std::fill_n(mask.begin(), context.schema.classes(), 0.0F);
+    without_logits_ = Tensor::from(mask, {values_}, context.initializer.device());
   }
 
   std::vector<Term> terms(const Model& model, const Batch& batch, const StepCounter& counter) override {
     const Device device = batch.images.device();
     // The noise makes the pixels continuous, as a density needs.
     const Tensor noise = random_uniform({random_stream(settings_.seed, "dequantisation"), counter.tensor(), device},
-                                        batch.images.shape(), -kPixelStep / 2, kPixelStep / 2);
+                                        batch.images.shape(), -pixel_step_ / 2, pixel_step_ / 2);
     const ModelOutput output = model.forward(noise + batch.images, {.training = true});
     const Scope scope("ice");
     const Tensor nats = affine(mean(output.latent * output.latent), 0.5F,
-                               0.5F * std::log(2 * std::numbers::pi_v<float>) - std::log(kPixelStep)) -
-                        affine(output.log_determinant, 1.0F / kValues);
+                               0.5F * std::log(2 * std::numbers::pi_v<float>) - std::log(pixel_step_)) -
+                        affine(output.log_determinant, 1.0F / static_cast<float>(values_));
     const Tensor nuisance = cast(output.latent * without_logits_, dtype_);
     seen_ = {nuisance.detach(), batch.labels};
     return {classification_term(output.logits, batch.labels),
@@ -67,6 +66,8 @@ class Ice final : public Method {
  private:
   const Settings& settings_;
   DType dtype_;
+  int values_;  // of an image
+  float pixel_step_;
   Mlp nuisance_classifier_;
   Tensor without_logits_;
   Batch seen_;  // this step's nuisance variables and labels

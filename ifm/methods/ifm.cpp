@@ -29,12 +29,9 @@ class Ifm final : public Method {
 
 // Found by a search on validation data; docs/method.md says what each choice does.
 void set_defaults(Settings& settings) {
-  settings.objective = "dv";
+  use_neighbouring_flows(settings);
   settings.ifm_weight = 30;
   settings.flow_weights = {1, 1, 3, 1};
-  settings.reach = 0.03;
-  settings.critic = {64};
-  settings.critic_rate = 1e-4;
   settings.learning_rate = 0.01;
   settings.schedule = "cosine";
   settings.weight_decay = 0.15;

@@ -16,6 +16,6 @@ std::unique_ptr<Method> construct(const MethodContext& context) {
   return std::make_unique<Chosen>(context);
 }
 
-extern const MethodEntry kIfm, kErm, kIce, kSd;
+extern const MethodEntry kIfm, kErm, kIce, kSd, kDual;
 
 }  // namespace infoflow

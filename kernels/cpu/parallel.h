@@ -35,4 +35,14 @@ void parallel_for(int items, int grain, const Body& body) {
   });
 }
 
+// For calls whose header has the whole computation, as items() and compute(item).
+// Static, so that each instruction set keeps its own copy.
+template <class Call>
+static void run_each_item(const Call& call, int grain) {
+  for_each_part(call.items(), count_parts(call.items(), grain), [&](int /*part*/, int begin, int end) {
+    const Call local = call;  // so that the compiler knows that no store changes it
+    for (int item = begin; item < end; ++item) local.compute(item);
+  });
+}
+
 }  // namespace infoflow::kernels::cpu

@@ -18,6 +18,9 @@ __device__ __forceinline__ float shuffle_xor(float value, int lanes) { return __
 
 // Atomic, and so the same in any order.
 __device__ __forceinline__ void set_bits(std::uint32_t* word, std::uint32_t bits) { atomicOr(word, bits); }
+__device__ __forceinline__ void add_atomically(int* total, int value) { atomicAdd(total, value); }
+__device__ __forceinline__ void raise_atomically(int* highest, int value) { atomicMax(highest, value); }
+
 __device__ __forceinline__ int lowest_bit(std::uint32_t bits) { return __ffs(static_cast<int>(bits)) - 1; }
 
 __device__ __forceinline__ std::uint32_t pack_bf16(float low, float high) {

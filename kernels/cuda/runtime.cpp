@@ -29,6 +29,8 @@ const Context& context() {
 
 std::string version_text(int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); }
 
+}  // namespace
+
 int count_gpus() {
   int driver = 0;
   cudaDriverGetVersion(&driver);
@@ -47,8 +49,6 @@ int count_gpus() {
   check(status, "looking for a GPU");
   return count;
 }
-
-}  // namespace
 
 void check(cudaError_t status, const char* action) {
   if (status != cudaSuccess) {

@@ -21,6 +21,8 @@ struct GpuInfo {
 // Selects the GPU. Throws std::runtime_error with the reason if it cannot be used.
 const GpuInfo& open(int index);
 const GpuInfo& gpu();
+// Throws like `open` if there is none.
+int count_gpus();
 std::string library_versions();
 
 // Returns null when the memory is not there.

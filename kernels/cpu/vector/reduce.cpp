@@ -86,7 +86,7 @@ void run(const Sum& call) {
 
 template <>
 void run(const Argmax& call) {
-  parallel_for(call.items(), 1024, [&](int row) { call.compute(row); });
+  run_each_item(call, 1024);
 }
 
 }  // namespace infoflow::kernels::cpu::INFOFLOW_ISA

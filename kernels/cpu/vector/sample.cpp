@@ -76,7 +76,7 @@ void backward(const SampleBackward& call) {
 
 template <>
 void run(const DrawPositions& call) {
-  parallel_for(call.items(), 512, [&](int item) { call.compute(item); });
+  run_each_item(call, 512);
 }
 
 template <>

@@ -18,12 +18,12 @@ void run(const ScheduleValue& call) {
 
 template <>
 void run(const StoreRow& call) {
-  for (int item = 0; item < call.items(); ++item) call.compute(item);
+  run_each_item(call, kElementsPerThread);
 }
 
 template <>
 void run(const RandomFill& call) {
-  parallel_for(call.items(), 512, [&](int item) { call.compute(item); });
+  run_each_item(call, 512);
 }
 
 }  // namespace infoflow::kernels::cpu::INFOFLOW_ISA

@@ -29,6 +29,8 @@ T* shared_memory() {
 }
 
 inline void set_bits(std::uint32_t* word, std::uint32_t bits) { *word |= bits; }
+inline void add_atomically(int* total, int value) { *total += value; }
+inline void raise_atomically(int* highest, int value) { *highest = value > *highest ? value : *highest; }
 inline int lowest_bit(std::uint32_t bits) { return __builtin_ctz(bits); }
 
 inline std::uint32_t pack_bf16(float low, float high) { return bf16(low).bits | std::uint32_t{bf16(high).bits} << 16; }

@@ -1,0 +1,29 @@
+// A data set of decoded squares. If they fit, they live on the device. If not, each loader reads them ahead of the
+// steps, a few megabytes at a time.
+#pragma once
+
+#include "ifm/data/dataset.h"
+#include "kernels/crop.h"
+
+namespace infoflow {
+
+struct StoredExample {
+  int record, label, cue;
+};
+
+struct ImageStore {
+  Schema schema;
+  std::array<std::vector<StoredExample>, 3> parts;
+  // Fills the pixels of a record. It is called from other threads.
+  std::function<void(int record, std::span<std::uint8_t> pixels)> read;
+  std::string description, fingerprint;
+};
+
+std::unique_ptr<Dataset> make_stored_images(ImageStore store, const Settings& settings, const Target& target);
+
+// The bytes from one record to the next, on the device.
+int record_pitch(const Preprocessing& input);
+// A call that crops the middle of each of the u8 records[batch, pitch], in order, into `images`.
+kernels::CropBatch central_crop(const Preprocessing& input, const Tensor& records, const Tensor& images);
+
+}  // namespace infoflow
