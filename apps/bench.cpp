@@ -19,11 +19,12 @@ Measurement measure(const BenchCommand& command, const std::string& name, const 
   const Workload workload = make_workload(name, command.settings, target);
   Measurement result{{name}, workload.peak_bytes};
   for (const auto& launch : workload.program->launches()) {
-    result.whole.flops += launch->flops;
-    result.whole.bytes += launch->bytes;
+    result.whole.flops += workload.repeats * launch->flops;
+    result.whole.bytes += workload.repeats * launch->bytes;
   }
   if (command.kernel.empty()) {
-    result.whole.seconds = time_program(*workload.program, target.device, target.device.is_cuda() ? 0.05 : 0.3);
+    result.whole.seconds =
+        workload.repeats * time_program(*workload.program, target.device, target.device.is_cuda() ? 0.05 : 0.3);
   }
   if (command.kernels || !command.kernel.empty()) {
     result.launches = time_launches(*workload.program, target.device, command.kernel);

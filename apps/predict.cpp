@@ -12,7 +12,8 @@ namespace {
 // A spreadsheet would run a cell that starts like a formula, unless an apostrophe marks it as text.
 std::string csv_cell(std::string text) {
   const bool is_number = text.find_first_not_of("0123456789.", 1) == std::string::npos && text.size() > 1;
-  if (text.find_first_of("=@\t\r") == 0 || (text.find_first_of("+-") == 0 && !is_number)) text = fmt::format("'{}", text);
+  if (text.find_first_of("=@\t\r") == 0 || (text.find_first_of("+-") == 0 && !is_number))
+    text = fmt::format("'{}", text);
   std::string quoted(2 * text.size() + 2, '\0');
   quoted.resize(csv_write(quoted.data(), quoted.size(), text.data(), text.size()));
   return quoted;

@@ -66,12 +66,8 @@ Workload prediction(const Settings& settings, const Target& target) {
   const int piece = inference_batch(target.device, input.size, settings.batch);
   const Tensor records = Tensor::zeros({piece, record_pitch(input)}, DType::u8, target.device);
   const auto program = std::make_shared<Program>(
-      target.device,
-      [&] {
-        for (int done = 0; done < settings.batch; done += piece) classify_records(*model, input, target, records);
-      },
-      settings.graph);
-  return {program, allocated_bytes() - before};
+      target.device, [&] { classify_records(*model, input, target, records); }, settings.graph);
+  return {program, allocated_bytes() - before, ceil_div(settings.batch, piece)};
 }
 
 Tensor random_map(const Target& target, const Shape& shape) {

@@ -10,6 +10,7 @@ namespace infoflow {
 struct Workload {
   std::shared_ptr<Program> program;
   std::size_t peak_bytes = 0;  // weights, optimiser state and temporaries, without the data set
+  int repeats = 1;             // of the program, in one piece of work
 };
 
 // The ResNets take far longer than the others.

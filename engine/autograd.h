@@ -21,7 +21,8 @@ struct GradientNode {
   std::uint64_t sequence = 0;
   bool spent = false;
 
-  Tensor bf16_copy;  // of a parameter, kept current by its optimiser
+  Tensor bf16_copy;     // of a parameter, kept current by its optimiser
+  bool frozen = false;  // a parameter that will not change again
 };
 
 // The same data, as a leaf whose gradient is wanted.

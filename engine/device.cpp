@@ -49,7 +49,7 @@ Target Target::choose(const std::string& device, const std::string& precision) {
     try {
       target.device = Device::cuda(index >= 0 ? index : kernels::ranks().local_rank % kernels::cuda::count_gpus());
     } catch (const std::runtime_error& error) {
-      require(device == "auto", "cannot use --device {}: {}", device, error.what());
+      require(device == "auto", "cannot use --device {}: {}. --device cpu needs no GPU", device, error.what());
       target.why_not_gpu = error.what();
     }
   }

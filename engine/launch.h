@@ -38,13 +38,12 @@ Tensor workspace_for(Device device, const Query& query) {
   return floats == 0 ? Tensor() : Tensor::empty({floats}, DType::f32, device);
 }
 
-// Gives the call its workspace, and runs it, or records it if a Program is being recorded.
+// Gives the call a workspace if it has none, and runs it, or records it if a Program is being recorded.
 template <class Call>
 void launch(Device device, Call call) {
   Tensor workspace;
   if constexpr (kernels::NeedsWorkspace<Call>) {
-    workspace = workspace_for(device, call);
-    call.workspace = workspace.out();
+    if (!call.workspace) call.workspace = (workspace = workspace_for(device, call)).out();
   }
   if (Recording* recording = Recording::current()) {
     require(recording->device.backend == device.backend, "a recorded step must stay on one device");

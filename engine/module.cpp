@@ -72,6 +72,7 @@ std::vector<NamedTensor> Module::tensors() const {
 
 void Module::freeze(DType compute) const {
   for (const NamedTensor& parameter : parameters_) {
+    parameter.tensor->node()->frozen = true;
     if (compute == DType::bf16) parameter.tensor->node()->bf16_copy = cast(parameter.tensor->detach(), compute);
   }
 }

@@ -45,7 +45,7 @@ class Module {
   const std::vector<NamedTensor>& parameters() const { return parameters_; }
   // The parameters, then the buffers.
   std::vector<NamedTensor> tensors() const;
-  // For a module that no optimiser trains: keeps its weights in the type that ops read, so that no step converts them.
+  // Promises that the weights will not change again, so that steps need not convert or rearrange them each time.
   void freeze(DType compute) const;
 
  protected:

@@ -73,6 +73,7 @@ struct NormOptions {
   bool pool = false;         // 2x2 max-pooling after that
   Moments known;             // the batch's moments, if `conv2d` has given them
   bool reuse_input = false;  // nothing else reads x, so its gradient may take its place in memory
+  Tensor residual;           // if defined, added before the activation; not with pooling
 };
 Tensor batch_norm(const Tensor& x, const Tensor& gamma, const Tensor& beta, const Moments& running,
                   const NormOptions& options = {});

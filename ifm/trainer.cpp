@@ -43,12 +43,16 @@ Settings fully_resolved(Settings settings, const Target& target, const Dataset& 
   return settings;
 }
 
-// The run's own settings, but a device that one process chose is not for all ranks.
+// The run's own settings, but for what cannot move with it.
 Settings settings_to_resume(const Path& folder, const Overrides& overrides) {
-  if (kernels::ranks().count == 1) return read_run_settings(folder, overrides);
-  const std::string device = read_run_settings(folder).device;
-  return read_run_settings(folder,
-                           merged({{"device", device.substr(0, device.find(':'))}, {"threads", "0"}}, overrides));
+  const Settings stored = read_run_settings(folder);
+  Overrides machine;
+  // What one process chose for itself is not for all ranks.
+  if (kernels::ranks().count > 1)
+    machine = {{"device", stored.device.substr(0, stored.device.find(':'))}, {"threads", "0"}};
+  if (stored.precision == "tf32" && overrides.contains("device") && overrides.at("device") == "cpu")
+    machine["precision"] = "fp32";
+  return read_run_settings(folder, merged(machine, overrides));
 }
 
 bool is_first_rank() { return kernels::ranks().rank == 0; }

@@ -72,10 +72,11 @@ struct NormForward {
   Out winners;                         // optional, when pooling: the x that each y came from
   Out running_mean, running_variance;  // optional: moved towards this batch's moments
   float momentum = 0.1F;
+  In residual;  // optional, without pooling: added before the activation
 
   void views(auto&& visit) {
     norm.views(visit);
-    visit(x, y, winners, running_mean, running_variance);
+    visit(x, y, winners, running_mean, running_variance, residual);
   }
 
   INFOFLOW_HD void update_running_moments(int channel) const {

@@ -53,8 +53,12 @@ struct ConvForward {
   Out y;
   Out mean, variance;  // optional: the channel moments of y, which cost little while y is still on chip
   Out workspace;
+  // Optional, for a weight that never changes: an i32 that starts at zero. The workspace is then this call's own and
+  // lasts between its runs, so a CPU rearranges the weight only in the first.
+  Out has_run;
 
-  void views(auto&& visit) { visit(x, weight, y, mean, variance, workspace); }
+  void views(auto&& visit) { visit(x, weight, y, mean, variance, workspace, has_run); }
+  INFOFLOW_HD bool weight_is_prepared() const { return has_run && *has_run.as<int>() != 0; }
   double flops() const { return shape.flops(); }
 };
 

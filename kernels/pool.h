@@ -11,6 +11,7 @@ namespace infoflow::kernels {
 struct PoolShape {
   MapShape in;
   Window window;
+  bool maximum = false;
 
   INFOFLOW_HD MapShape out() const { return window.output(in, in.channels); }
 };
@@ -28,7 +29,7 @@ struct PoolForward {
   PoolShape shape;
   In x;
   Out y;
-  Out winners;  // i32 like y: the first tap that holds the maximum. Absent for the average.
+  Out winners;  // optional, i32 like y: the first tap that holds the maximum
 
   void views(auto&& visit) { visit(x, y, winners); }
 
@@ -38,23 +39,32 @@ struct PoolForward {
     const Coordinates at(shape.out(), pixel);
     std::array<float, kMostChannels> result{};
     std::array<int, kMostChannels> winner{};
-    bool first = true;
-    for (int tap = 0; tap < window.taps(); ++tap) {
-      const int row = at.y * window.stride - window.padding + tap / window.width;
-      const int column = at.x * window.stride - window.padding + tap % window.width;
-      if (!shape.in.contains(row, column)) continue;
-      const T* values = x.as<T>() + shape.in.offset(at.image, row, column) + first_channel;
-      for (int c = 0; c < channels; ++c) {
-        const auto value = float(values[c]);
-        const bool wins = first | (value > result[c]) | (value != value);  // NOLINT(misc-redundant-*): NaN wins
-        result[c] = winners ? (wins ? value : result[c]) : result[c] + value / static_cast<float>(window.taps());
-        winner[c] = wins ? tap : winner[c];
+    const int top = at.y * window.stride - window.padding;
+    const int left = at.x * window.stride - window.padding;
+    if (shape.maximum) {
+      for (int c = 0; c < channels; ++c) result[c] = -INFINITY;
+      for (int c = 0; c < channels; ++c) winner[c] = std::max(0, -top) * window.width + std::max(0, -left);
+    }
+    for (int row = std::max(0, top); row < std::min(shape.in.height, top + window.height); ++row) {
+      for (int column = std::max(0, left); column < std::min(shape.in.width, left + window.width); ++column) {
+        const T* values = x.as<T>() + shape.in.offset(at.image, row, column) + first_channel;
+        const int tap = (row - top) * window.width + column - left;
+        if (!shape.maximum) {
+          for (int c = 0; c < channels; ++c) result[c] += float(values[c]) / static_cast<float>(window.taps());
+          continue;
+        }
+        for (int c = 0; c < channels; ++c) {
+          const auto value = float(values[c]);
+          const bool wins = (value > result[c]) | (value != value);  // NOLINT(misc-redundant-*): NaN wins
+          result[c] = wins ? value : result[c];
+          winner[c] = wins ? tap : winner[c];
+        }
       }
-      first = false;
     }
     const int offset = pixel * shape.in.channels + first_channel;
     for (int c = 0; c < channels; ++c) y.as<T>()[offset + c] = T(result[c]);
-    for (int c = 0; c < channels && winners; ++c) winners.as<int>()[offset + c] = winner[c];
+    if (!winners) return;
+    for (int c = 0; c < channels; ++c) winners.as<int>()[offset + c] = winner[c];
   }
 };
 
@@ -82,8 +92,8 @@ struct PoolBackward {
         const int offset = out.offset(at.image, row, column) + first_channel;
         for (int c = 0; c < channels; ++c) {
           const auto gradient = float(dy.as<T>()[offset + c]);
-          sum[c] += winners ? (winners.as<int>()[offset + c] == tap ? gradient : 0.0F)
-                            : gradient / static_cast<float>(window.taps());
+          sum[c] += shape.maximum ? (winners.as<int>()[offset + c] == tap ? gradient : 0.0F)
+                                  : gradient / static_cast<float>(window.taps());
         }
       }
     }

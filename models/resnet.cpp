@@ -37,10 +37,12 @@ class Block : public Module {
   }
 
   Tensor operator()(const Tensor& x, bool training) const {
+    const Tensor shortcut = downsample_ ? (*downsample_)(x, {.training = training}) : x;
     Tensor y = x;
-    for (const ConvNorm& unit : path_)
-      y = unit(y, {.training = training, .slope = &unit == &path_.back() ? 1.0F : 0.0F});
-    return add_leaky_relu(y, downsample_ ? (*downsample_)(x, {.training = training}) : x, 0.0F);
+    for (const ConvNorm& unit : path_) {
+      y = unit(y, {.training = training, .slope = 0.0F, .residual = &unit == &path_.back() ? shortcut : Tensor()});
+    }
+    return y;
   }
 
   int outputs;

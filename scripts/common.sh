@@ -20,10 +20,10 @@ install_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
-# Installs what the build needs, and prepares the folder build.
+# configure PRESET CMAKE_FLAG...: installs what the build needs, and prepares its folder.
 configure() {
   install_packages g++ cmake ninja-build libfmt-dev libdnnl-dev librandom123-dev nlohmann-json3-dev libtoml11-dev \
     libcli11-dev zlib1g-dev libjpeg-dev libpng-dev libexif-dev libcsv-dev \
     libgtest-dev libgmock-dev libboost-context-dev
-  cmake --preset default
+  cmake --preset "$@"
 }

@@ -4,10 +4,9 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
-#include <cstdlib>
 
-#include "engine/files.h"
 #include "engine/ops.h"
+#include "tests/scratch_folder.h"
 
 namespace infoflow {
 
@@ -32,23 +31,6 @@ class DeviceTest : public testing::TestWithParam<std::string> {
 
 #define ON_EACH_DEVICE(Suite) \
   INSTANTIATE_TEST_SUITE_P(On, Suite, testing::Values("cpu", "cuda"), [](const auto& chosen) { return chosen.param; })
-
-class ScratchFolder {
- public:
-  ScratchFolder() {
-    std::string name = (std::filesystem::temp_directory_path() / "infoflow-XXXXXX").string();
-    path_ = mkdtemp(name.data());
-  }
-  ~ScratchFolder() { std::filesystem::remove_all(path_); }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-
-  const Path& path() const { return path_; }
-  Path operator/(const Path& name) const { return path_ / name; }
-
- private:
-  Path path_;
-};
 
 // Matches a function that throws an error whose message has this text.
 template <class Error = std::runtime_error>

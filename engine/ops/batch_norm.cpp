@@ -1,17 +1,36 @@
+#include <utility>
+
 #include "kernels/batch_norm.h"
 
 #include "engine/ops/support.h"
 
 namespace infoflow {
+namespace {
+
+// The gradient behind the activation, which is also the residual's. Its first gradient is written in place.
+Tensor gate_into(const Tensor& residual, const Tensor& dy, const Tensor& y, float slope) {
+  const bool is_first = residual.requires_gradient() && !gradient_of(residual);
+  const Tensor gated = is_first ? Tensor() : ops::empty_like(dy, dy.shape());
+  ops::apply_into(is_first ? gradient_sink(residual) : overwriting(gated.out()), dy.shape(),
+                  {ops::Function::leaky_relu_gradient, slope}, dy, y);
+  if (is_first) return gradient_of(residual);
+  pass_gradient(residual, gated);
+  return gated;
+}
+
+}  // namespace
 
 Tensor batch_norm(const Tensor& x, const Tensor& gamma, const Tensor& beta, const Moments& running,
                   const NormOptions& options) {
-  ops::require_floats("batch_norm", {x, gamma, beta, running.mean, running.variance});
+  ops::require_floats("batch_norm", {x, gamma, beta, running.mean, running.variance, options.residual});
   const MapShape in = x.map_shape();
   for (const Tensor& each : {gamma, beta, running.mean, running.variance}) {
     ops::require_weight("batch_norm", each, {in.channels});
   }
   require(options.slope >= 0.0F, "a LeakyReLU's slope cannot be negative");
+  const Tensor& residual = options.residual;
+  require(!residual || (!options.pool && residual.shape() == x.shape() && residual.dtype() == x.dtype()),
+          "batch_norm needs a residual of its input's shape and type, and no pooling with it");
   Moments moments = options.training ? options.known : running;
   if (!moments.mean) {
     moments = {ops::empty_floats(x, {in.channels}), ops::empty_floats(x, {in.channels})};
@@ -29,13 +48,17 @@ Tensor batch_norm(const Tensor& x, const Tensor& gamma, const Tensor& beta, cons
   Tensor y = ops::empty_like(x, ops::shape_of(norm().out()));
   const Tensor winners = options.pool && needs_backward({x, gamma, beta}) ? ops::empty_like(x, y.shape()) : Tensor();
   const Moments moved = options.training ? running : Moments{};
-  launch(x.device(),
-         kernels::NormForward{norm(), x.in(), y.out(), winners.out(), moved.mean.out(), moved.variance.out()});
+  launch(x.device(), kernels::NormForward{norm(), x.in(), y.out(), winners.out(), moved.mean.out(),
+                                          moved.variance.out(), 0.1F, residual.in()});
 
-  record_backward(y, {x, gamma, beta}, [=](const Tensor& dy) {
+  record_backward(y, {x, gamma, beta, residual}, [=, output = residual ? y.detach() : Tensor()](const Tensor& dy) {
+    kernels::Normalization differentiated = norm();
+    const Tensor gradient =
+        output ? gate_into(options.residual, dy, output, std::exchange(differentiated.slope, 1.0F)) : dy;
     if (options.reuse_input && x.requires_gradient()) x.node()->gradient = x.detach();
-    launch(x.device(), kernels::NormBackward{norm(), options.training, x.in(), (winners ? winners : x).in(), dy.in(),
-                                             gradient_sink(x), gradient_sink(gamma), gradient_sink(beta)});
+    launch(x.device(),
+           kernels::NormBackward{differentiated, options.training, x.in(), (winners ? winners : x).in(), gradient.in(),
+                                 gradient_sink(x), gradient_sink(gamma), gradient_sink(beta)});
   });
   return y;
 }

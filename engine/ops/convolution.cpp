@@ -16,12 +16,12 @@ void require_fit(const char* op, const Window& window, const MapShape& in) {
 
 Tensor pool(const Tensor& x, const Window& window, bool maximum) {
   require_floats("pooling", {x});
-  const kernels::PoolShape shape{x.map_shape(), window};
+  const kernels::PoolShape shape{x.map_shape(), window, maximum};
   require_fit("pooling", window, shape.in);
   require(2 * window.padding <= std::min(window.height, window.width),
           "pooling: the padding is more than half the window");
   Tensor y = empty_like(x, shape_of(shape.out()));
-  const Tensor winners = maximum ? Tensor::empty(y.shape(), DType::i32, x.device()) : Tensor();
+  const Tensor winners = maximum && needs_backward({x}) ? Tensor::empty(y.shape(), DType::i32, x.device()) : Tensor();
   launch(x.device(), kernels::PoolForward{shape, x.in(), y.out(), winners.out()});
   record_backward(y, {x}, [=](const Tensor& dy) {
     launch(x.device(), kernels::PoolBackward{shape, dy.in(), winners.in(), gradient_sink(x)});
@@ -46,8 +46,13 @@ Tensor conv2d(const Tensor& x, const Tensor& weight, const ConvOptions& options)
   if (options.moments != nullptr) {
     moments = *options.moments = {empty_floats(x, {shape.filters}), empty_floats(x, {shape.filters})};
   }
-  launch(device,
-         kernels::ConvForward{shape, x.in(), cast_weight.in(), y.out(), moments.mean.out(), moments.variance.out()});
+  kernels::ConvForward call{shape, x.in(), cast_weight.in(), y.out(), moments.mean.out(), moments.variance.out()};
+  if (weight.node() && weight.node()->frozen && !moments.mean && !device.is_cuda() && Recording::current() != nullptr) {
+    // The recording keeps these two.
+    call.workspace = Tensor::zeros({1 + kernels::workspace_floats_on(device.backend, call)}, DType::f32, device).out();
+    call.has_run = Tensor::zeros({}, DType::i32, device).out();
+  }
+  launch(device, call);
 
   record_backward(y, {x, weight}, [=](const Tensor& dy) {
     if (x.requires_gradient()) {

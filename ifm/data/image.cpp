@@ -121,6 +121,7 @@ Image decode_png(std::string_view bytes, bool on_white) {
   png_set_expand(png);
   png_set_scale_16(png);
   png_set_gray_to_rgb(png);
+  png_set_gamma(png, 1, 1);  // so that blending does not depend on the file's colour metadata
   const png_color_16 white{0, 255, 255, 255, 255};
   on_white ? png_set_background(png, &white, PNG_BACKGROUND_GAMMA_SCREEN, 0, 1) : png_set_strip_alpha(png);
   const int passes = png_set_interlace_handling(png);

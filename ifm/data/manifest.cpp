@@ -132,7 +132,8 @@ class Manifest {
   std::pair<Attribute, std::vector<int>> categories(int column) const {
     std::map<std::string, std::size_t> first_rows;
     for (std::size_t row = 0; row < rows(); ++row) first_rows.try_emplace(cell(row, column), row);
-    const bool numeric = std::ranges::all_of(first_rows, [](const auto& each) { return whole_number(each.first).has_value(); });
+    const bool numeric =
+        std::ranges::all_of(first_rows, [](const auto& each) { return whole_number(each.first).has_value(); });
     std::map<std::string, std::string> spellings;
     Attribute attribute{lower_case(header_[column])};
     for (const auto& [value, row] : first_rows) {

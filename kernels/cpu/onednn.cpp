@@ -87,12 +87,12 @@ class Plan {
 
   int workspace_floats() const { return static_cast<int>(workspace_bytes_ / sizeof(float)); }
 
-  void run(std::initializer_list<void*> data, const Out& workspace) {
+  void run(std::initializer_list<void*> data, const Out& workspace, int already_staged = -1) {
     for (auto& [staged, offset] : in_workspace_) staged.set_data_handle(workspace.as<std::byte>() + offset);
     for (std::size_t index = 0; index < bindings_.size(); ++index) {
       Binding& binding = bindings_[index];
       binding.stored.set_data_handle(data.end()[static_cast<std::ptrdiff_t>(index - bindings_.size())]);
-      if (binding.staged && index + 1 < bindings_.size()) {
+      if (binding.staged && index + 1 < bindings_.size() && static_cast<int>(index) != already_staged) {
         binding.reorder.execute(stream_, binding.stored, binding.staged);
       }
     }
@@ -204,7 +204,7 @@ auto key(const Gemm& call) {
 }
 
 void execute(Plan& plan, const ConvForward& call) {
-  plan.run({call.x.data, call.weight.data, call.y.data}, call.workspace);
+  plan.run({call.x.data, call.weight.data, call.y.data}, call.workspace, call.weight_is_prepared() ? 1 : -1);
 }
 void execute(Plan& plan, const ConvBackwardData& call) {
   plan.run({call.dy.data, call.weight.data, call.dx.data}, call.workspace);

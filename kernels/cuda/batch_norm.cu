@@ -114,7 +114,14 @@ __global__ void __launch_bounds__(kThreads)
     const int offset = window * in.channels + walk.channel;
     if (call.winners) store(call.winners.as<T>() + offset, best);
 #pragma unroll
-    for (int i = 0; i < kWidth; ++i) best[i] = leaky_relu(constants.apply(best[i], i), call.norm.slope);
+    for (int i = 0; i < kWidth; ++i) best[i] = constants.apply(best[i], i);
+    if (kSide == 1 && call.residual) {
+      const Floats<kWidth> residual = load<kWidth>(call.residual.as<T>() + offset);
+#pragma unroll
+      for (int i = 0; i < kWidth; ++i) best[i] += residual[i];
+    }
+#pragma unroll
+    for (int i = 0; i < kWidth; ++i) best[i] = leaky_relu(best[i], call.norm.slope);
     store(call.y.as<T>() + offset, best);
   }
   if (call.running_mean && walk.first_row < kWidth) call.update_running_moments(walk.channel + walk.first_row);

@@ -27,3 +27,13 @@ wait_for() {
   done
   fail "never true: $*"
 }
+
+# shellcheck disable=SC2034
+tiny=(--device cpu --batch 16 --width 8 --critic 16 --samples 4 --validations 2)
+
+# refuses STATUS TEXT ARGUMENT...: one line on stderr, and nothing on stdout.
+refuses() {
+  exits_with "$1" "${ifm:?}" "${@:3}"
+  contains err "$2"
+  [[ $(wc -l <err) == 1 && ! -s out ]] || fail "more than one line: $(cat err out)"
+}

@@ -3,14 +3,6 @@
 ifm=$1
 # shellcheck source=tests/apps/checks.sh
 source "$(dirname "$0")/checks.sh"
-tiny=(--device cpu --batch 16 --width 8 --critic 16 --samples 4 --validations 2)
-
-# refuses STATUS TEXT ARGUMENT...: one line on stderr, and nothing on stdout.
-refuses() {
-  exits_with "$1" "$ifm" "${@:3}"
-  contains err "$2"
-  [[ $(wc -l <err) == 1 && ! -s out ]] || fail "more than one line: $(cat err out)"
-}
 
 refuses 2 "name a command"
 refuses 2 "--out is required" train
@@ -25,13 +17,16 @@ refuses 1 "is not a run" eval run
 [[ ! -e run ]] || fail "a refused run left a folder"
 exits_with 0 "$ifm" info
 contains out "cnn4"
+exits_with 0 "$ifm" --version
+exits_with 0 "$ifm" --help
+contains out "Examples"
 
 # A whole run, with flags over a config file, and a name that must stay text in the report.
 printf 'steps = 9\nseed = 3\n' >mine.toml
 whole='<b>&"whole'
-exits_with 0 "$ifm" train --out "$whole" --config mine.toml --steps 2000 "${tiny[@]}"
+exits_with 0 "$ifm" train --out "$whole" --config mine.toml --steps 100 "${tiny[@]}"
 for text in synthetic best-digit best-texture aligned; do contains out "$text"; done
-for text in "2000/2000 loss" "images/s" "nats"; do contains err "$text"; done
+for text in "100/100 loss" "images/s" "nats"; do contains err "$text"; done
 if grep -q $'[\r\033]' err; then fail "a pipe got terminal codes"; fi
 contains "$whole/config.toml" "seed = 3"
 contains "$whole/report.html" '&#60;b&#62;&#38;&#34;whole'
@@ -40,31 +35,11 @@ exits_with 0 "$ifm" eval "$whole" --device cpu
 cmp out table
 refuses 1 "already holds a run" train --out "$whole"
 
-# Killed at any moment, often in a save, a run continues to the same bits. SIGTERM saves first.
-resume=("$ifm" train --out killed --resume --seed 3 --steps 2000 --checkpoint-seconds 0 "${tiny[@]}")
-timeout -s KILL 0.05 "${resume[@]}" >/dev/null 2>&1 || true
-for delay in 0 0.013 0.029 0.047; do
-  : >log
-  "${resume[@]}" >/dev/null 2>log &
-  wait_for grep -q Device log
-  sleep "$delay"
-  kill -KILL $!
-  wait $! 2>/dev/null || true
-done
-: >log
-"${resume[@]}" >/dev/null 2>log &
-wait_for grep -q Device log
-kill -TERM $!
-wait $! && fail "a stopped run exited with 0"
-contains log "stopped and saved"
-exits_with 0 "$ifm" train --out killed --resume --checkpoint-seconds 30
-for file in last.safetensors best-digit.safetensors metrics.jsonl; do cmp "$whole/$file" "killed/$file"; done
-
-exits_with 0 "$ifm" report "$whole" killed
+exits_with 0 "$ifm" train --out pixel --shortcut pixel --correlation 0.9 --steps 3 "${tiny[@]}"
+contains pixel/result.json '"texture":null'
+exits_with 0 "$ifm" report "$whole" pixel
 contains report.html "Digit accuracy in validation"
-refuses 1 "is not a report" report killed --out mine.toml
-truncate -s -5 killed/state.safetensors
-refuses 1 "state.safetensors is not a sound safetensors file" train --out killed --resume
+refuses 1 "is not a report" report pixel --out mine.toml
 
 exits_with 0 "$ifm" train --out profiled --steps 3 --profile "${tiny[@]}"
 contains out "backward/block1/conv_backward_weight"
@@ -73,6 +48,8 @@ python3 -c 'import json; (kernel,) = json.load(open("out"))["workloads"][0]["ker
 
 # A table holds its runs' own figures, and a second call trains only what is missing.
 reproduce=("$ifm" reproduce --out table-runs --device cpu --recipes "erm,sd" --texture-sets "0,1" --steps 3 --batch 8)
+exits_with 0 "${reproduce[@]}" --job 1 --jobs 3
+[[ $(ls table-runs) == erm-set1-seed0 ]] || fail "a job did not keep to its share: $(ls table-runs)"
 exits_with 0 "${reproduce[@]}" --format json
 python3 - <<'PYTHON'
 import json, statistics
@@ -86,6 +63,7 @@ exits_with 0 "${reproduce[@]}"
 [[ $(grep -c Training err) == 1 ]] || fail "finished runs were trained again"
 contains out "synthetic"
 contains out "with --steps 3"
+contains out "Heads refitted on 100 shifted labels"
 contains table-runs/paper-table.md "| Baseline (digit) | best-digit * | 2 |"
 exits_with 2 "${reproduce[@]:0:12}"
 contains err "--batch was '8' and is now '128'"

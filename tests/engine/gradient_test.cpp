@@ -86,6 +86,13 @@ TEST_P(Gradient, Layers) {
   check("wide linear", {{17, 18}, {19, 18}}, [](const Inputs& in) { return linear(in[0], in[1]); });
   check("conv2d", {{1, 3, 3, 9}, {9, 3, 3, 9}}, [](const Inputs& in) { return conv2d(in[0], in[1], {.padding = 1}); });
   check("strided conv2d", {{2, 5, 6, 2}, {3, 2, 3, 2}}, [](const Inputs& in) { return conv2d(in[0], in[1], {2, 1}); });
+  check("global_average_pool", {{2, 3, 2, 2}}, [](const Inputs& in) { return global_average_pool(in[0]); });
+  check("residual batch_norm", {{2, 3, 2, 2}, {2}, {2}}, [&](const Inputs& in) {
+    const Moments running{Tensor::zeros({2}, DType::f32, device), Tensor::zeros({2}, DType::f32, device)};
+    const Tensor shortcut = tanh(in[0]);
+    const Tensor first = batch_norm(shortcut * shortcut, in[1], in[2], running, {.slope = 0.3F, .residual = shortcut});
+    return first + batch_norm(first, in[1], in[2], running, {.slope = 0.3F, .residual = first});
+  });
   check("max_pool2d", {{1, 5, 4, 2}}, [](const Inputs& in) { return max_pool2d(in[0], {3, 3, 2, 1}); });
   check("average_pool2d", {{1, 5, 4, 2}}, [](const Inputs& in) { return average_pool2d(in[0], {3, 2, 1, 1}); });
   for (const NormOptions& options :

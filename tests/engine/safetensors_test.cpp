@@ -25,6 +25,24 @@ TEST(Safetensors, ReadsOtherWritersFiles) {
   EXPECT_TRUE(read.tensors.at("w") == (HostTensor{{2}, {0, 0}}));
 }
 
+TEST(Safetensors, OtherTypesAreConverted) {
+  using namespace std::string_literals;
+  for (const auto& [dtype, data, values] : {std::tuple("F16", "\x00\xc1\x01\x00"s, std::vector{-2.5F, 0x1p-24F}),
+                                            {"BF16", "\x20\xc0\x80\x3f"s, {-2.5F, 1}},
+                                            {"F64", "\0\0\0\0\0\0\x04\xc0"s, {-2.5F}},
+                                            {"I64", "\x07\x01\0\0\0\0\0\0"s, {263}}}) {
+    const std::string header = fmt::format(R"({{"w":{{"dtype":"{}","shape":[{}],"data_offsets":[0,{}]}}}})", dtype,
+                                           values.size(), data.size());
+    EXPECT_EQ(decode_safetensors(with_header(header, 0) + data).tensors.at("w").values, values);
+  }
+}
+
+TEST(Safetensors, DeepNestingIsRefusedAndDoesNotOverflowTheStack) {
+  const std::string header =
+      R"({"w":{"dtype":"F32","shape":[)" + std::string(200'000, '[') + std::string(200'000, ']') + "]}}";
+  EXPECT_THAT([&] { decode_safetensors(with_header(header, 0)); }, fails_with("nested too deeply"));
+}
+
 TEST(Safetensors, EveryCutAndEveryChangeToTheDataIsAnError) {
   const std::string bytes = encode_safetensors(kFile);
   for (std::size_t length = 0; length < bytes.size(); ++length) {

@@ -6,8 +6,9 @@
 // clang-format on
 #include <png.h>
 #include <zlib.h>
+#include <set>
 
-#include "ifm/data/dataset.h"
+#include "ifm/data/sources.h"
 #include "tests/support.h"
 
 namespace infoflow {
@@ -127,6 +128,22 @@ TEST(Images, EveryKindOfPngGivesRgb) {
   EXPECT_THAT(decode_image(png_of(PNG_FORMAT_LINEAR_Y, {77, 77})).pixels, ElementsAre(77, 77, 77));
 }
 
+TEST(Images, WhatIsTransparentCanBeWhite) {
+  const auto on_white = [](const std::string& bytes) { return decode_image(bytes, {.on_white = true}).pixels; };
+  EXPECT_THAT(on_white(png_of(PNG_FORMAT_RGBA, {1, 2, 3, 255})), ElementsAre(1, 2, 3));
+  EXPECT_THAT(on_white(png_of(PNG_FORMAT_RGBA, {0, 100, 200, 51})), ElementsAre(204, 224, 244));
+  EXPECT_THAT(on_white(png_of(PNG_FORMAT_GA, {0, 0})), ElementsAre(255, 255, 255));
+  EXPECT_THAT(on_white(png_of(PNG_FORMAT_GRAY, {9})), ElementsAre(9, 9, 9));
+  EXPECT_THAT(on_white(png_of(PNG_FORMAT_LINEAR_Y_ALPHA, {0, 0, 0, 0})), ElementsAre(255, 255, 255));
+  EXPECT_THAT(on_white(png_of(PNG_FORMAT_LINEAR_Y_ALPHA, {77, 77, 255, 255})), ElementsAre(77, 77, 77));
+}
+
+TEST(Images, ALargeJpegComesNoSmallerThanAskedFor) {
+  for (const auto& [least, height] : {std::pair(0, 8), {5, 8}, {4, 4}, {3, 4}, {1, 1}}) {
+    EXPECT_EQ(decode_image(jpeg_of(JCS_RGB, {1, 2, 3}), {.least_side = least}).height, height);
+  }
+}
+
 TEST(Images, EveryKindOfJpegGivesRgb) {
   const auto near = [](int value) { return testing::AllOf(testing::Ge(value - 3), testing::Le(value + 3)); };
   const auto corner = [](const std::string& bytes) {
@@ -183,23 +200,72 @@ TEST(Textures, AreChosenByNameAmongClutter) {
   EXPECT_THAT([&] { read_texture_folder(folder.path(), {2, 0, 1}); }, fails_with("a.png is smaller than 32"));
 }
 
-TEST(Dataset, TrainingIsAlignedAndHeldOutImagesAreShiftedAndFixed) {
-  DataCache cache;
-  const Dataset data({}, {}, cache);
-  const StepCounter counter(Device::cpu());
-  const Batch training = data.training_batch(200, 0, counter);
-  EXPECT_EQ(training.cues.to_ints(), training.labels.to_ints());
-  EXPECT_NE(data.training_batch(200, 1, counter).labels.to_ints(), training.labels.to_ints());
+class Composed : public testing::Test {
+ protected:
+  Batch training(const Overrides& settings, int size, int seed = 0) {
+    return open(settings)->training_loader(size, seed)->batch(counter);
+  }
+  Batch fixed(const Overrides& settings, const Split& split, int size) {
+    return open(settings)->fixed_loader(split, size)->batch(counter);
+  }
+  static int matches(const Batch& batch) {
+    const std::vector<int> labels = batch.labels.to_ints();
+    return std::inner_product(labels.begin(), labels.end(), batch.cues.to_ints().begin(), 0, std::plus{},
+                              std::equal_to{});
+  }
 
-  const Batch test = data.fixed_batch({Part::test, false}, 1000, counter);
-  const std::vector<int> labels = test.labels.to_ints();
-  const std::vector<int> cues = test.cues.to_ints();
-  EXPECT_NEAR(std::inner_product(labels.begin(), labels.end(), cues.begin(), 0, std::plus{}, std::equal_to{}), 100, 35);
-  EXPECT_NE(data.fixed_batch({Part::validation, true}, 9, counter).images.to_floats(),
-            data.fixed_batch({Part::test, true}, 9, counter).images.to_floats());
+  StepCounter counter{Device::cpu()};
+
+ private:
+  std::unique_ptr<Dataset> open(const Overrides& settings) {
+    return open_dataset(resolve_settings(settings), {}, context_);
+  }
+
+  DataContext context_;
+};
+
+TEST_F(Composed, TrainingIsAlignedAndHeldOutImagesAreShiftedAndFixed) {
+  EXPECT_EQ(matches(training({}, 200)), 200);
+  EXPECT_NE(training({}, 200, 1).labels.to_ints(), training({}, 200).labels.to_ints());
+  const Batch test = fixed({}, {Part::test, false}, 1000);
+  EXPECT_NEAR(matches(test), 100, 35);
+  EXPECT_NE(fixed({}, {Part::validation, true}, 9).images.to_floats(),
+            fixed({}, {Part::test, true}, 9).images.to_floats());
   counter.set(3);
-  EXPECT_EQ(data.fixed_batch({Part::test, false}, 7, counter).images.to_floats(),
-            slice(test.images, 0, 21, 28).to_floats());
+  EXPECT_EQ(fixed({}, {Part::test, false}, 7).images.to_floats(), slice(test.images, 0, 21, 28).to_floats());
+}
+
+TEST_F(Composed, TheCorrelationIsTheShareThatMatches) {
+  for (const char* shortcut : {"texture", "colour"}) {
+    for (const double share : {0.1, 0.55, 0.9}) {
+      EXPECT_NEAR(matches(training({{"shortcut", shortcut}, {"correlation", std::to_string(share)}}, 4000)),
+                  4000 * share, 95);
+    }
+  }
+  EXPECT_THAT([&] { training({{"correlation", "0.05"}}, 1); }, fails_with<UsageError>("chance for 10 classes"));
+}
+
+TEST_F(Composed, EachCueHasItsOwnColour) {
+  const Batch batch = fixed({{"shortcut", "colour"}}, {}, 200);
+  const std::vector<float> means = mean(affine(batch.images, 1, 1).reshape({200, -1, 3}), 1).to_floats();
+  std::set<std::array<long, 4>> kinds;
+  for (int image = 0; const int cue : batch.cues.to_ints()) {
+    const float* rgb = &means[3 * image++];
+    const float unit = std::max({rgb[0], rgb[1], rgb[2]}) / 5;
+    kinds.insert({cue, std::lround(rgb[0] / unit), std::lround(rgb[1] / unit), std::lround(rgb[2] / unit)});
+  }
+  EXPECT_THAT(kinds, testing::AllOf(testing::SizeIs(10), testing::Contains(std::array<long, 4>{0, 5, 0, 0}),
+                                    testing::Contains(std::array<long, 4>{1, 5, 3, 0}),
+                                    testing::Contains(std::array<long, 4>{5, 0, 5, 5})));
+}
+
+TEST_F(Composed, OnePixelGivesTheLabelAwayAndTestingLacksIt) {
+  const Batch marked = fixed({{"shortcut", "pixel"}}, {Part::test, true}, 50);
+  const Tensor difference = marked.images - fixed({{"shortcut", "pixel"}}, {}, 50).images;
+  std::vector<float> expected(difference.count());
+  for (int image = 0; const int label : marked.labels.to_ints())
+    std::fill_n(&expected[3 * 32 * (32 * image++ + 2 + 3 * label)], 3, 2.0F);
+  EXPECT_LT(relative_error(difference.to_floats(), expected), 1e-6);
 }
 
 }  // namespace

@@ -1,9 +1,11 @@
+#include <malloc.h>
 #include <algorithm>
 
 #include "ifm/trainer.h"
 
 #include "ifm/information_flow.h"
 #include "ifm/metrics_log.h"
+#include "ifm/open_run.h"
 #include "tests/support.h"
 
 namespace infoflow {
@@ -33,7 +35,7 @@ class Trainer : public DeviceTest {
   std::string file(const std::string& name) const { return read_file(folder / name); }
 
   ScratchFolder folder;
-  DataCache cache;
+  DataContext cache;
 };
 ON_EACH_DEVICE(Trainer);
 
@@ -60,20 +62,71 @@ TEST_P(Trainer, ResumeEqualsUninterruptedForEveryMethod) {
   }
 }
 
+// A large validation or test set must not delay a stop, and is taken up again.
+TEST_P(Trainer, AStopCutsValidationAndTestingShort) {
+  struct StopAfter : TrainingObserver {
+    int step = 0;
+    mutable int polls_left = 0;
+    bool reached = false;
+
+    void advanced(const Progress& progress) override { reached = progress.step >= step; }
+    bool wants_to_stop() const override { return reached && polls_left-- <= 0; }
+  };
+  run("whole");
+  create_folder(folder / "parts");
+  fs::copy(folder / "whole" / kConfigFile, folder / "parts");
+  const int validation_polls = 2000 / inference_batch(device, 32, 2000);
+  for (const auto& [step, polls, due] : {std::tuple(20, 2, true), {60, validation_polls + 2, false}}) {
+    StopAfter observer;
+    observer.step = step;
+    observer.polls_left = polls;
+    EXPECT_THAT([&] { train({}, folder / "parts", true, observer, cache); },
+                fails_with(fmt::format("saved at step {}", step)));
+    EXPECT_EQ(Checkpoint::read(folder / "parts").validation_due, due);
+  }
+  run("parts", {}, true);
+  for (const std::string name : {"/last.safetensors", "/best-digit.safetensors", "/metrics.jsonl"}) {
+    EXPECT_TRUE(file("whole" + name) == file("parts" + name)) << name;
+  }
+}
+
+TEST_P(Trainer, MemoryStaysFlat) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "AddressSanitizer holds on to freed memory";
+#endif
+  struct Watcher : TrainingObserver {
+    std::vector<std::size_t> tensors, heap;
+
+    void validated(int /*step*/, const Scores& /*scores*/) override {
+      tensors.push_back(allocated_bytes());
+      heap.push_back(mallinfo2().uordblks + mallinfo2().hblkhd);
+    }
+  } watcher;
+  train({{"device", GetParam()},
+         {"steps", "4000"},
+         {"batch", "4"},
+         {"width", "4"},
+         {"validations", "20"},
+         {"checkpoint-seconds", "0.01"}},
+        folder / "run", false, watcher, cache);
+  EXPECT_THAT(watcher.tensors, testing::Each(watcher.tensors[0]));
+  EXPECT_LT(watcher.heap.back(), watcher.heap[9] + 30'000);
+}
+
 TEST_P(Trainer, SelectsOnValidationAndEvaluatesAgainToTheSameResult) {
   const RunResult result = run("run", {{"validations", "7"}, {"precision", "fp32"}});
   const Metrics metrics = Metrics::read(folder / "run" / kMetricsFile);
-  ASSERT_EQ(metrics.digit.points.size(), 7);
+  ASSERT_EQ(metrics.validation.at(0).points.size(), 7);
   const auto best_step = [](const Curve& curve) {
     return std::ranges::max(curve.points, {}, &std::pair<int, double>::second).first;
   };
-  EXPECT_EQ(result.named("best-digit").step, best_step(metrics.digit));
-  EXPECT_EQ(result.named("best-texture").step, best_step(metrics.texture));
-  const RunResult again = evaluate_run(folder / "run", OpenRun(folder / "run", {{"device", GetParam()}}, cache));
+  EXPECT_EQ(result.named("best-digit").step, best_step(metrics.validation.at(0)));
+  EXPECT_EQ(result.named("best-texture").step, best_step(metrics.validation.at(1)));
+  const RunResult again = OpenRun(folder / "run", {{"device", GetParam()}}, cache).evaluate();
   EXPECT_EQ(again.machine, result.machine);
   for (const WeightsResult& weights : RunResult::read(folder / "run").weights) {
-    EXPECT_EQ(again.named(weights.name).test.digit, weights.test.digit);
-    EXPECT_EQ(again.named(weights.name).test.aligned, weights.test.aligned);
+    EXPECT_EQ(again.named(weights.name).test["digit"], weights.test["digit"]);
+    EXPECT_EQ(again.named(weights.name).test["aligned"], weights.test["aligned"]);
   }
 }
 

@@ -70,6 +70,25 @@ TEST_P(KernelTest, NormActivationAndPooling) {
   }
 }
 
+TEST_P(KernelTest, NormAddsAResidualBeforeTheActivation) {
+  for (const MapShape& shape : kShapes) {
+    const Values x = random(shape.count());
+    const Values residual = random(shape.count());
+    const auto each = [&](double value) { return input(Values(shape.channels, value), DType::f32); };
+    const NormForward call{.norm = {shape, each(1), each(4), each(3), each(-1), 0.0F, 0.25F},
+                           .x = input(x),
+                           .y = output(shape.count()),
+                           .residual = input(residual)};
+    run(call);
+    Values expected;
+    for (int i = 0; i < shape.count(); ++i) {
+      const double sum = (x[i] - 1) * 1.5 - 1 + residual[i];
+      expected.push_back(sum > 0 ? sum : sum / 4);
+    }
+    expect("y", call.y, expected);
+  }
+}
+
 TEST_P(KernelTest, ANanWinsItsWindow) {
   for (int place = 0; place < 4; ++place) {
     Values x{1, 2, 3, 4};

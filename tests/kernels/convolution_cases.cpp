@@ -23,7 +23,11 @@ TEST_P(KernelTest, Convolution) {
       {{2, 13, 11, 3}, 10, {7, 7, 2, 3}},  // a ResNet's stem
       {{2, 8, 9, 16}, 24, {1, 1, 2, 0}},
       {{2, 6, 7, 12}, 9, {2, 3, 3, 2}},
+      {{9, 11, 14, 20}, 35, {3, 3, 2, 1}},  // strided, with several passes
   };
+  // The CPU's forms for wide layers. The emulator would take too long, and they are cuDNN's on a GPU.
+  if (backend() == Backend::cpu)
+    shapes.insert(shapes.end(), {{{68, 1, 1, 264}, 260, kSame}, {{3, 3, 3, 112}, 104, {3, 3, 2, 1}}});
   for (int extra = 0; extra < 4; ++extra) {
     shapes.push_back(
         {{random_int(1, 6), random_int(1, 12), random_int(1, 12), 4 * random_int(1, 12)}, 8 * random_int(1, 6), kSame});
@@ -48,6 +52,17 @@ TEST_P(KernelTest, Convolution) {
     const reference::Moments moments = reference::moments(read(forward.y), shape.filters);
     expect("mean", forward.mean, moments.mean, kSlack);
     expect("variance", forward.variance, moments.variance, kSlack);
+
+    ConvForward frozen{.shape = shape,
+                       .x = input(random(shape.in.count())),
+                       .weight = forward.weight,
+                       .y = output(shape.out().count()),
+                       .has_run = state({0}, DType::i32)};
+    frozen.workspace = workspace(frozen);
+    run(frozen);
+    frozen.x = forward.x;
+    run(frozen);
+    expect("y of a second run", frozen.y, expected.y, kSlack);
 
     const ConvBackwardData data{shape, input(dy), forward.weight, sink(shape.in.count())};
     run(data);
@@ -91,12 +106,13 @@ TEST_P(KernelTest, Gemm) {
 }
 
 TEST_P(KernelTest, Pooling) {
-  for (const PoolShape& shape : {PoolShape{{1, 1, 1, 1}, {}},
-                                 {{2, 8, 8, 16}, {2, 2, 2, 0}},
-                                 {{2, 7, 9, 5}, {3, 3, 2, 1}},
-                                 {{3, 5, 4, 72}, {5, 4, 1, 0}},
-                                 {{1, 9, 9, 8}, {2, 2, 3, 0}}}) {
+  for (PoolShape shape : {PoolShape{{1, 1, 1, 1}, {}},
+                          {{2, 8, 8, 16}, {2, 2, 2, 0}},
+                          {{2, 7, 9, 5}, {3, 3, 2, 1}},
+                          {{3, 5, 4, 72}, {5, 4, 1, 0}},
+                          {{1, 9, 9, 8}, {2, 2, 3, 0}}}) {
     for (const bool maximum : {true, false}) {
+      shape.maximum = maximum;
       const Values x = random(shape.in.count(), 1, -2);
       const Values dy = random(shape.out().count());
       const reference::Differentiated expected = reference::pool(shape.in, shape.window, maximum, x, dy);

@@ -54,7 +54,9 @@ class KernelTest : public testing::TestWithParam<std::tuple<int, DType>> {
   }
   template <class Call>
   void run(Call call) {
-    if constexpr (kernels::NeedsWorkspace<Call>) call.workspace = workspace(call);
+    if constexpr (kernels::NeedsWorkspace<Call>) {
+      if (!call.workspace) call.workspace = workspace(call);
+    }
     kernels::run_on(backend_, call);
   }
 

@@ -3,7 +3,6 @@
 #include <numbers>
 #include <numeric>
 
-#include "kernels/compose.h"
 #include "kernels/optimizer.h"
 #include "tests/kernels/rig.h"
 
@@ -117,69 +116,6 @@ TEST(Random, EachEpochIsANewPermutation) {
       EXPECT_TRUE(std::ranges::is_permutation(epochs[epoch], in_order));
     }
     EXPECT_TRUE(count < 17 || (epochs[0] != epochs[1] && epochs[0] != in_order));
-  }
-}
-
-// Each texture pixel spells out its own texture, row and column, so an image shows which crop it has.
-TEST_P(KernelTest, ComposeBatch) {
-  constexpr int kSide = ComposeBatch::kSide;
-  constexpr int kArea = kSide * kSide;
-  constexpr int kTextureSide = 40;
-  constexpr int kBatch = 12;
-  std::vector<int> textures;
-  for (int i = 0; i < 6 * kTextureSide * kTextureSide; ++i) {
-    textures.insert(textures.end(),
-                    {i / kTextureSide / kTextureSide * 40, i / kTextureSide % kTextureSide * 6, i % kTextureSide * 6});
-  }
-  std::vector<int> shapes(20 * kArea);
-  for (int i = 0; i < std::ssize(shapes); ++i) shapes[i] = i % kArea == 0 ? 0 : random_int(0, 255);
-  std::vector<int> labels(20);
-  for (int& label : labels) label = random_int(0, 2);
-
-  for (const float aligned_share : {1.0F, 0.0F}) {
-    const ComposeBatch call{ints(shapes, DType::u8),
-                            ints(labels),
-                            ints(textures, DType::u8),
-                            ints({33, 40, 33, 40, 33, 40, 33, 40, 33, 40, 33, 40}),
-                            3,
-                            2,
-                            kTextureSide,
-                            5,
-                            15,
-                            false,
-                            aligned_share,
-                            {1, 2},
-                            ints({1}),
-                            output(3 * kBatch * kArea),
-                            output(kBatch, DType::i32),
-                            output(kBatch, DType::i32)};
-    run(call);
-    const Values images = read(call.images);
-    Values expected;
-    Values expected_labels;
-    Values cues;
-    for (int image = 0; image < kBatch; ++image) {
-      const auto corner = [&](int channel, int unit) {
-        return static_cast<int>(std::lround((images[3 * image * kArea + channel] + 1) * 127.5 / unit));
-      };
-      const int example = 5 + (kBatch + image) % 15;
-      ASSERT_TRUE(corner(1, 6) <= 1 && corner(2, 6) <= 8) << "the crop leaves the texture";
-      for (int i = 0; i < 3 * kArea; ++i) {
-        const double ink = shapes[example * kArea + i / 3] / 255.0;
-        const double ground =
-            textures[3 * ((corner(0, 40) * kTextureSide + corner(1, 6) + i / 3 / kSide) * kTextureSide + corner(2, 6) +
-                          i / 3 % kSide) +
-                     i % 3] /
-            255.0;
-        expected.push_back(2 * (ink + (1 - ink) * ground) - 1);
-      }
-      expected_labels.push_back(labels[example]);
-      cues.push_back(std::floor(corner(0, 40) / 2.0));
-    }
-    expect("images", call.images, expected);
-    expect("labels", call.labels, expected_labels);
-    expect("cues", call.cues, cues);
-    EXPECT_EQ(cues == expected_labels, aligned_share == 1.0F);
   }
 }
 

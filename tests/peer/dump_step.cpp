@@ -1,6 +1,6 @@
 // dump_step RUN OUT: writes one fp32 step of a run (its batch, positions, logits, terms and gradients) for
 // compare_step.py.
-#include "ifm/trainer.h"
+#include "ifm/open_run.h"
 
 namespace infoflow {
 namespace {
@@ -12,10 +12,10 @@ HostTensor on_host(const Tensor& tensor) {
 }
 
 void dump_step(const Path& run_folder, const Path& out) {
-  DataCache cache;
+  DataContext cache;
   const OpenRun run(run_folder, {{"precision", "fp32"}}, cache);
   const StepCounter& counter = run.learner.counter();
-  const Batch batch = run.data.training_batch(run.settings.batch, run.settings.seed, counter);
+  const Batch batch = run.data->training_loader(run.settings.batch, run.settings.seed)->batch(counter);
   const ModelOutput output = run.learner.model().forward(batch.images, {});
   TensorMap tensors{
       {"images", on_host(batch.images)}, {"labels", on_host(batch.labels)}, {"logits", on_host(output.logits)}};

@@ -9,6 +9,13 @@ namespace {
 
 constexpr int kElementsPerPiece = 4096;
 
+// The hardware's prefetcher does not follow a walk down one vector of channels.
+template <class T>
+INFOFLOW_INLINE Vec load_ahead(const T* from, int lanes) {
+  prefetch(from, 2 * kElementsPerPiece);
+  return load(from, lanes);
+}
+
 int parts_for(int rows, int row_elements) { return count_parts(rows, kElementsPerThread / row_elements); }
 
 // Calls visit(part, first_row, last_row, channel, lanes).
@@ -71,17 +78,17 @@ void moments(const ChannelMoments& call) {
   const T* x = call.x.as<T>();
   const ChannelSums sums(call.workspace.as(), rows, channels);
   sums.clear();
-  for_each_piece(rows, channels, channels,
-                 [=](int part, int first, int last, int channel, int lanes) INFOFLOW_INLINE_LAMBDA {
-                   const Vec pivot = load(x + channel, lanes);
-                   std::array<Vec, 4> totals{};  // two chains for each sum, to hide the adder's latency
-                   for (int row = first; row < last; row += 2) {
-                     const Vec even = load(x + row * channels + channel, lanes) - pivot;
-                     const Vec odd = row + 1 < last ? load(x + (row + 1) * channels + channel, lanes) - pivot : Vec{};
-                     totals = {totals[0] + even, totals[1] + odd, totals[2] + even * even, totals[3] + odd * odd};
-                   }
-                   sums.add(part, channel, totals[0] + totals[1], totals[2] + totals[3]);
-                 });
+  for_each_piece(
+      rows, channels, channels, [=](int part, int first, int last, int channel, int lanes) INFOFLOW_INLINE_LAMBDA {
+        const Vec pivot = load(x + channel, lanes);
+        std::array<Vec, 4> totals{};  // two chains for each sum, to hide the adder's latency
+        for (int row = first; row < last; row += 2) {
+          const Vec even = load_ahead(x + row * channels + channel, lanes) - pivot;
+          const Vec odd = row + 1 < last ? load_ahead(x + (row + 1) * channels + channel, lanes) - pivot : Vec{};
+          totals = {totals[0] + even, totals[1] + odd, totals[2] + even * even, totals[3] + odd * odd};
+        }
+        sums.add(part, channel, totals[0] + totals[1], totals[2] + totals[3]);
+      });
   for (int channel = 0; channel < channels; ++channel) {
     call.finish(channel, float(x[channel]), sums.total(0, channel), sums.total(1, channel));
   }
@@ -98,18 +105,22 @@ void forward(const NormForward& call) {
                    const std::ptrdiff_t down = in.width * right;
                    T* y = call.y.as<T>();
                    T* winners = call.winners ? call.winners.as<T>() : nullptr;
+                   const T* residual = kSide == 1 && call.residual ? call.residual.as<T>() : nullptr;
                    for (int line = first, width = out.width; line < last; ++line) {
                      const T* x = call.x.as<T>() + in.offset(line / out.height, line % out.height * kSide, 0) + channel;
                      std::ptrdiff_t at = line * width * right + channel;
                      for (int column = 0; column < width; ++column, x += kSide * right, at += right) {
-                       Vec best = load(x, lanes);
+                       Vec best = load_ahead(x, lanes);
 #pragma GCC unroll 3
                        for (int tap = 1; tap < kSide * kSide; ++tap) {
                          best = pool_winner(best, load(x + tap / kSide * down + tap % kSide * right, lanes),
                                             constants.scale);
                        }
                        if (winners != nullptr) store(winners + at, best, lanes);
-                       store(y + at, leaky_relu(constants.apply(best), constants.slope), lanes);
+                       best = constants.apply(best);
+                       if (residual != nullptr) best += load_ahead(residual + at, lanes);
+                       prefetch(y + at, 2 * kElementsPerPiece);
+                       store(y + at, leaky_relu(best, constants.slope), lanes);
                      }
                    }
                  });
@@ -130,8 +141,8 @@ void gradient_sums(const NormBackward& call) {
         Vec total{};
         Vec centred{};
         for (int row = first; row < last; ++row) {
-          const Vec x = load(call.winners.as<T>() + row * channels + channel, lanes);
-          const Vec gradient = constants.gradient(load(call.dy.as<T>() + row * channels + channel, lanes), x);
+          const Vec x = load_ahead(call.winners.as<T>() + row * channels + channel, lanes);
+          const Vec gradient = constants.gradient(load_ahead(call.dy.as<T>() + row * channels + channel, lanes), x);
           total += gradient;
           centred += gradient * (x - constants.mean);
         }
@@ -159,7 +170,7 @@ void backward(const NormBackward& call) {
                    const T* dy = call.dy.as<T>();
                    const auto finish = [&, x = call.x.as<T>(), dx = call.dx.as<T>(), add = call.dx.accumulate](
                                            std::ptrdiff_t at, Vec& unclaimed, Vec winner) INFOFLOW_INLINE_LAMBDA {
-                     const Vec value = load(x + at, lanes);
+                     const Vec value = load_ahead(x + at, lanes);
                      put(dx + at,
                          constant_term + linear_term * (value - constants.mean) + claim(unclaimed, value, winner),
                          lanes, add);
@@ -171,7 +182,7 @@ void backward(const NormBackward& call) {
                      std::ptrdiff_t pooled = out.offset(line / lines, y, 0) + channel;
                      for (int column = 0; column < windows; ++column, pooled += right) {
                        const Vec winner = load(winners + pooled, lanes);
-                       Vec unclaimed = constants.scale * constants.gradient(load(dy + pooled, lanes), winner);
+                       Vec unclaimed = constants.scale * constants.gradient(load_ahead(dy + pooled, lanes), winner);
 #pragma GCC unroll 4
                        for (int tap = 0; tap < kSide * kSide; ++tap) {
                          finish(start + tap / kSide * down + (column * kSide + tap % kSide) * right, unclaimed, winner);

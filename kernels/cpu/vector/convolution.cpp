@@ -12,7 +12,7 @@ concept HasThinForm = requires(Call call) { thin::run(call); };
 template <class Call>
 int convolution_floats(const Call& call) {
   if constexpr (HasThinForm<Call>) {
-    if (thin::handles(call.shape)) return thin::workspace_floats(call);
+    if (thin::handles(call)) return thin::workspace_floats(call);
   }
   return winograd::handles(call.shape) ? winograd::workspace_floats(call) : onednn::workspace_floats(call);
 }
@@ -20,7 +20,7 @@ int convolution_floats(const Call& call) {
 template <class Call>
 void convolve(const Call& call) {
   if constexpr (HasThinForm<Call>) {
-    if (thin::handles(call.shape)) return thin::run(call);
+    if (thin::handles(call)) return thin::run(call);
   }
   return winograd::handles(call.shape) ? winograd::run(call) : onednn::run(call);
 }
@@ -39,6 +39,7 @@ int workspace_floats(const ConvForward& call) {
 template <>
 void run(const ConvForward& call) {
   convolve(call);
+  if (call.has_run) *call.has_run.as<int>() = 1;
   if (call.mean) run(moments_of(call));
 }
 

@@ -17,9 +17,10 @@ void run(const ConvBackwardData& call);
 void run(const ConvBackwardWeight& call);
 }  // namespace winograd
 
-// A first layer, whose few channels would leave most of a vector empty.
+// A first layer, whose few channels would leave most of a vector empty, and a strided layer's weight gradient.
 namespace thin {
-bool handles(const ConvShape& shape);
+bool handles(const ConvForward& call);
+bool handles(const ConvBackwardWeight& call);
 int workspace_floats(const ConvForward& call);
 int workspace_floats(const ConvBackwardWeight& call);
 void run(const ConvForward& call);

@@ -102,6 +102,13 @@ INFOFLOW_INLINE Vec load(const bf16* from, int count = kLanes) {
 INFOFLOW_INLINE void store(float* to, Vec value, int count = kLanes) { store_lanes(to, value, count); }
 INFOFLOW_INLINE void store(bf16* to, Vec value, int count = kLanes) { store_lanes(to, to_bf16(value), count); }
 
+// The element may lie past the end of its buffer.
+template <class T>
+INFOFLOW_INLINE void prefetch(const T* near, std::ptrdiff_t elements_ahead) {
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(near) + elements_ahead * sizeof(T)),
+                     0, 2);  // NOLINT(performance-no-int-to-ptr)
+}
+
 // A whole, aligned vector, written without first reading its cache line.
 template <class T>
 INFOFLOW_INLINE void store_past_caches(T* to, Vec value) {

@@ -5,9 +5,11 @@
 namespace infoflow::kernels::cpu::INFOFLOW_ISA::thin {
 namespace {
 
-constexpr int kPixelsPerProduct = 128;
-
-int lines_per_product(const ConvShape& shape) { return std::max(1, kPixelsPerProduct / shape.out().width); }
+bool is_thin(const ConvShape& shape) { return shape.in.channels <= 8 && shape.patch() <= 256; }
+// Sums too large for the cache are gone through less often.
+int lines_per_product(const ConvShape& shape) {
+  return std::max(1, (shape.filters * shape.patch() > 100'000 ? 256 : 128) / shape.out().width);
+}
 int count_lines(const ConvShape& shape) { return shape.out().images * shape.out().height; }
 int parts_for(const ConvShape& shape) { return count_parts(count_lines(shape), lines_per_product(shape)); }
 
@@ -117,18 +119,21 @@ void backward_weight(const ConvBackwardWeight& call) {
       add_outer_products(dy, patches, buffers.sums, line > begin, buffers.scratch);
     }
   });
-  for (int part = 0; part < parts; ++part) {
-    const float* sums = carve<GradientBuffers<T>>(call.workspace.as(), part, shape).sums;
-    for (int filter = 0; filter < shape.filters; ++filter) {
+  parallel_for(shape.filters, kElementsPerThread / shape.patch(), [&](int filter) {
+    for (int part = 0; part < parts; ++part) {
+      const float* sums = carve<GradientBuffers<T>>(call.workspace.as(), part, shape).sums;
       copy_row(call.dweight.as() + filter * shape.patch(), sums + filter * round_up(shape.patch(), kPanel),
                shape.patch(), part > 0 || call.dweight.accumulate);
     }
-  }
+  });
 }
 
 }  // namespace
 
-bool handles(const ConvShape& shape) { return shape.in.channels <= 8 && shape.patch() <= 256; }
+bool handles(const ConvForward& call) { return is_thin(call.shape); }
+bool handles(const ConvBackwardWeight& call) {
+  return is_thin(call.shape) || (call.shape.window.stride > 1 && call.shape.window.taps() > 1);
+}
 
 int workspace_floats(const ConvForward& call) {
   return parts_for(call.shape) * (call.x.dtype == DType::bf16 ? floats_for<ForwardBuffers<bf16>>(call.shape)

@@ -87,9 +87,9 @@ void shrink(const std::array<const T*, 4> lines, const std::array<float, 4> weig
 #pragma GCC unroll 4
       for (int line = 0; line < 4; ++line) gradient += weights[line] * load(lines[line] + x * channels + at, lanes);
       // The hardware does not see that these streams go on in the next two lines.
-      __builtin_prefetch(lines[3] + out.width * channels + 2 * (x * channels + at), 0, 2);
+      prefetch(lines[3], out.width * channels + 2 * (x * channels + at));
       if constexpr (2 * kLanes * sizeof(T) > 64) {
-        __builtin_prefetch(lines[3] + out.width * channels + 2 * (x * channels + at) + kLanes, 0, 2);
+        prefetch(lines[3], out.width * channels + 2 * (x * channels + at) + kLanes);
       }
       put(sums + taps.low * channels + at, gradient * (1.0F - taps.share), lanes, true);
       put(sums + taps.high * channels + at, gradient * taps.share, lanes, true);

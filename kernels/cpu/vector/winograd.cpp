@@ -6,7 +6,6 @@ namespace infoflow::kernels::cpu::INFOFLOW_ISA::winograd {
 namespace {
 
 constexpr int kTilesPerPass = 32;
-constexpr int kTilesPerGradientPass = 64;
 
 template <class T>
 struct PassBuffers : Spread<T> {
@@ -78,15 +77,17 @@ struct Convolution {
         transform<4, 2, gather_output>(
             [&](int point) INFOFLOW_INLINE_LAMBDA { return products[point][row][at / kLanes]; },
             [&](int pixel, Vec value) INFOFLOW_INLINE_LAMBDA {
+              prefetch(corner, shape.offset(0, 2 + pixel / 2, pixel % 2) + at);
               if (inside[pixel]) put(corner + shape.offset(0, pixel / 2, pixel % 2) + at, value, lanes, accumulate);
             });
       });
     }
   }
 
-  void run(const In& input, const In& weight, const Sink& result, const Out& workspace) const {
+  void run(const In& input, const In& weight, const Sink& result, const Out& workspace,
+           bool filters_are_spread = false) const {
     const auto panel_at = [&](int column) { return workspace.as<Word>() + column * kPoints * depth(); };
-    parallel_for(ceil_div(out.channels, kPanel), 1,
+    parallel_for(filters_are_spread ? 0 : ceil_div(out.channels, kPanel), 1,
                  [&](int panel) { spread_filters(weight.as<T>(), panel * kPanel, panel_at(panel * kPanel)); });
     for_each_part(Tile::count(in), parts(), [&](int part, int begin, int end) {
       const auto spread = carve<PassBuffers<T>>(workspace.as() + filter_words(), part, in);
@@ -108,7 +109,11 @@ struct Convolution {
 int sums_per_point(const ConvShape& shape) {
   return round_up(shape.filters, kPanel) * round_up(shape.in.channels, kPanel) + 16;
 }
-int gradient_parts(const ConvShape& shape) { return count_parts(Tile::count(shape.in), kTilesPerGradientPass); }
+// Narrow layers keep a pass in cache. Wide ones cannot, and go through their large sums less often.
+int tiles_per_gradient_pass(const ConvShape& shape) { return shape.filters * shape.in.channels > 256 * 256 ? 256 : 64; }
+int gradient_parts(const ConvShape& shape) {
+  return count_parts(Tile::count(shape.in), tiles_per_gradient_pass(shape));
+}
 
 template <class T>
 struct GradientBuffers {
@@ -118,10 +123,10 @@ struct GradientBuffers {
 
   GradientBuffers(Carver& carver, const ConvShape& shape)
       : sums(carver.take<float>(kPoints * sums_per_point(shape))),
-        x(carver, kTilesPerGradientPass, shape.in.channels),
-        dy(carver, kTilesPerGradientPass, shape.filters),
-        scratch(carver.take<Word>(panel_words<T>(kTilesPerGradientPass, shape.filters) +
-                                  panel_words<T>(kTilesPerGradientPass, shape.in.channels))) {}
+        x(carver, tiles_per_gradient_pass(shape), shape.in.channels),
+        dy(carver, tiles_per_gradient_pass(shape), shape.filters),
+        scratch(carver.take<Word>(panel_words<T>(tiles_per_gradient_pass(shape), shape.filters) +
+                                  panel_words<T>(tiles_per_gradient_pass(shape), shape.in.channels))) {}
 };
 
 template <class T>
@@ -131,8 +136,8 @@ void backward_weight(const ConvBackwardWeight& call) {
   const int point_floats = sums_per_point(shape);
   for_each_part(Tile::count(shape.in), parts, [&](int part, int begin, int end) {
     const auto buffers = carve<GradientBuffers<T>>(call.workspace.as(), part, shape);
-    for (int first = begin; first < end; first += kTilesPerGradientPass) {
-      const int tiles = std::min(kTilesPerGradientPass, end - first);
+    for (int first = begin; first < end; first += tiles_per_gradient_pass(shape)) {
+      const int tiles = std::min(tiles_per_gradient_pass(shape), end - first);
       buffers.x.template fill<4, spread_input>(shape.in, call.x.as<T>(), first, tiles);
       buffers.dy.template fill<2, spread_output_gradient>(shape.out(), call.dy.as<T>(), first, tiles);
       for (int point = 0; point < kPoints; ++point) {
@@ -182,7 +187,8 @@ int workspace_floats(const ConvBackwardWeight& call) {
 
 void run(const ConvForward& call) {
   with_float_type(call.x.dtype, [&]<class T>() {
-    Convolution<T>(call.shape, false).run(call.x, call.weight, overwriting(call.y), call.workspace);
+    Convolution<T>(call.shape, false)
+        .run(call.x, call.weight, overwriting(call.y), call.workspace, call.weight_is_prepared());
   });
 }
 

@@ -7,7 +7,7 @@
 namespace infoflow::kernels::cpu::INFOFLOW_ISA::winograd {
 
 inline constexpr int kPoints = 16;
-inline constexpr int kMostChannels = 256;
+inline constexpr int kMostChannels = 512;
 
 template <int kCount>
 using Line = std::array<Vec, kCount>;
@@ -89,6 +89,7 @@ struct Spread {
     static constexpr std::array<T, kMostChannels> kZeros{};
     constexpr int kMargin = kSide / 2 - 1;
     const std::ptrdiff_t point_pitch = pitch;
+    const int ahead = shape.offset(0, 2 + kMargin, 0);  // the rows that the tile below reads first
     Tile tile = Tile::at(shape, first);
     for (int index = 0; index < tiles; ++index, tile.advance(shape)) {
       std::array<const T*, kSide * kSide> pixels;
@@ -98,8 +99,11 @@ struct Spread {
         const int x = tile.x - kMargin + pixel % kSide;
         pixels[pixel] = shape.contains(y, x) ? map + shape.offset(tile.image, y, x) : kZeros.data();
       }
+      const T* corner = map + shape.offset(tile.image, tile.y, tile.x);
       T* out = data + index * stride;
       for_each_vector(shape.channels, [&](int channel, int lanes) INFOFLOW_INLINE_LAMBDA {
+        for (int pixel = 0; pixel < 4; ++pixel)
+          prefetch(corner, ahead + shape.offset(0, pixel / 2, pixel % 2) + channel);
         transform<kSide, 4, kMap>(
             [&](int pixel) INFOFLOW_INLINE_LAMBDA { return load(pixels[pixel] + channel, lanes); },
             [&](int point, Vec value) INFOFLOW_INLINE_LAMBDA { store(out + point * point_pitch + channel, value); });
