@@ -19,6 +19,7 @@ void print_info() {
        {"libraries", fmt::format("{}, {}", kernels::cuda::library_versions(), kernels::cpu::library_versions())},
        {"cpu", Device::cpu().description()},
        {"gpu", gpu},
+       {"ranks", INFOFLOW_RANKS},
        {"auto", fmt::format("{} in {}", target.device.name(), target.precision())},
        {"models", fmt::format("{}", fmt::join(model_names(), ", "))},
        {"methods", fmt::format("{}", fmt::join(method_names(), ", "))}},

@@ -111,7 +111,9 @@ void publish(const ReproduceCommand& command, const std::set<int>& sets, const s
   for (const RowResult& result : results) json["rows"].push_back(to_json(result));
   const std::string heading =
       fmt::format("Test accuracy on {}: mean ± standard deviation over texture sets {} and {} seed{}{}.",
-                  synthetic ? "the synthetic set, which is not the paper's data" : "shiftedMNIST",
+                  synthetic                      ? "the synthetic set, which is not the paper's data"
+                  : command.table == "shortcuts" ? "MNIST with each shortcut"
+                                                 : "shiftedMNIST",
                   fmt::join(sets, ", "), command.seeds, command.seeds == 1 ? "" : "s", changes);
   const bool any_selected =
       std::ranges::any_of(results, [](const RowResult& each) { return each.row.weights != kLastWeights; });

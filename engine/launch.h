@@ -31,10 +31,18 @@ class LaunchOf final : public Launch {
   Call call_;
 };
 
+template <class Query>
+int workspace_size(Device device, const Query& query) {
+  const std::int64_t floats = kernels::workspace_floats_on(device.backend, query);
+  require(floats <= kMaxElements,
+          "a kernel needs a workspace of more than {} elements: use a smaller batch or fewer threads", kMaxElements);
+  return static_cast<int>(floats);
+}
+
 // A temporary of the size that a back end asks for; undefined if that is zero.
 template <class Query>
 Tensor workspace_for(Device device, const Query& query) {
-  const int floats = kernels::workspace_floats_on(device.backend, query);
+  const int floats = workspace_size(device, query);
   return floats == 0 ? Tensor() : Tensor::empty({floats}, DType::f32, device);
 }
 

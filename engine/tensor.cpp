@@ -28,7 +28,9 @@ int count_elements(const Shape& shape) {
   for (const int extent : shape) {
     count *= extent;
     if (extent <= 0) fail("a tensor cannot have the shape {}", to_string(shape));
-    if (count > kMaxElements) fail("a tensor of shape {} has more than {} elements", to_string(shape), kMaxElements);
+    if (count > kMaxElements)
+      fail("a tensor of shape {} has more than {} elements: use a smaller batch, image size or model", to_string(shape),
+           kMaxElements);
   }
   return static_cast<int>(count);
 }

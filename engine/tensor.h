@@ -26,6 +26,8 @@ class Tensor {
 
   // Uninitialised. While a Program is being recorded, this is a temporary whose memory the Program plans.
   static Tensor empty(Shape shape, DType dtype, Device device);
+  // Uninitialised, and never a temporary.
+  static Tensor persistent(const Shape& shape, DType dtype, Device device);
   // These three are filled at once, also while recording.
   static Tensor zeros(const Shape& shape, DType dtype, Device device);
   static Tensor scalar(float value, Device device);
@@ -77,7 +79,6 @@ class Tensor {
 
  private:
   Tensor(Shape shape, DType dtype, Device device);
-  static Tensor persistent(const Shape& shape, DType dtype, Device device);
   std::size_t bytes() const { return static_cast<std::size_t>(count_) * size_of(dtype_); }
   kernels::View view() const;
   void upload(std::span<const std::byte> data) const;

@@ -27,7 +27,10 @@ Settings fully_resolved(Settings settings, const Target& target, const Dataset& 
   settings.precision = target.precision();
   settings.threads = kernels::cpu::thread_count();
   for (std::string* path : settings.paths()) {
-    if (!path->empty()) *path = std::filesystem::weakly_canonical(std::filesystem::absolute(*path)).string();
+    if (path->empty()) continue;
+    // A manifest's paths start from its own folder, even if it is a link.
+    const Path whole = std::filesystem::absolute(*path);
+    *path = is_directory(whole) ? canonical(whole) : weakly_canonical(whole.parent_path()) / whole.filename();
   }
   if (!settings.data.empty()) settings.size = data.schema().input.size;
   const std::vector<std::string> figures = figure_names(data.schema());
@@ -193,7 +196,8 @@ class Training {
     observer_.validated(step_, scores);
     for (const std::string& figure : settings_.select) {
       Selection& best = checkpoint_.selections[selection_name(figure)];
-      if (scores[figure] > best.score) best = {scores[figure], step_, export_tensors(learner_.weights())};
+      // A small validation set gives ties, and the later weights are the surer.
+      if (scores[figure] >= best.score) best = {scores[figure], step_, export_tensors(learner_.weights())};
     }
   }
 

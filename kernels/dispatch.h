@@ -21,12 +21,12 @@ inline constexpr bool kBuiltWithCuda = false;
 template <class Call>
 concept NeedsWorkspace = requires(Call call) { call.workspace; };
 
-#define INFOFLOW_DECLARE_BACKEND(backend) \
-  namespace backend {                     \
-  template <class Call>                   \
-  void run(const Call& call);             \
-  template <class Call>                   \
-  int workspace_floats(const Call& call); \
+#define INFOFLOW_DECLARE_BACKEND(backend)          \
+  namespace backend {                              \
+  template <class Call>                            \
+  void run(const Call& call);                      \
+  template <class Call>                            \
+  std::int64_t workspace_floats(const Call& call); \
   }
 INFOFLOW_DECLARE_BACKEND(cuda)
 INFOFLOW_DECLARE_BACKEND(cpu::portable)
@@ -51,7 +51,7 @@ void run_on([[maybe_unused]] Backend backend, const Call& call) {
 
 // How many floats `call.workspace` must hold. It depends on the call's shapes, types and options, not on its data.
 template <class Call>
-int workspace_floats_on([[maybe_unused]] Backend backend, const Call& call) {
+std::int64_t workspace_floats_on([[maybe_unused]] Backend backend, const Call& call) {
   INFOFLOW_DISPATCH(workspace_floats, backend, call);
 }
 #undef INFOFLOW_DISPATCH

@@ -20,9 +20,9 @@ target_link_libraries(kernel_cases PUBLIC reference infoflow_cpu GTest::gtest_ma
 
 add_executable(kernel_tests kernels/real_machines.cpp)
 if(INFOFLOW_WITH_CUDA)
-  target_sources(kernel_tests PRIVATE kernels/cudnn_descriptors_test.cpp)
+  target_sources(kernel_tests PRIVATE kernels/advice_test.cpp kernels/cudnn_descriptors_test.cpp)
   target_include_directories(kernel_tests SYSTEM PRIVATE ${CUDNN_INCLUDE_DIR})
-  target_link_libraries(kernel_tests PRIVATE kernel_cases infoflow_kernels CUDA::toolkit ${CUDNN_LIBRARY})
+  target_link_libraries(kernel_tests PRIVATE kernel_cases infoflow_kernels GTest::gmock CUDA::toolkit ${CUDNN_LIBRARY})
 else()
   target_sources(kernel_tests PRIVATE ${kernel_cases})
   target_link_libraries(kernel_tests PRIVATE reference infoflow_kernels GTest::gtest_main)

@@ -144,10 +144,9 @@ std::string pictures(const Schema& schema, const Inspection& inspection) {
 std::string groups_figure(const RunReport& run) {
   const Scores& last = run.result.named(kLastWeights).test;
   if (!run.schema.composed) {
-    return fmt::format(
-        "<figure><h3>Accuracy in each group</h3>{}<p>The worst {} of {}, by the last weights.</p></figure>",
-        html_table(group_table(run.result, kMostGroups)), std::min(kMostGroups, last.groups.size()),
-        last.groups.size());
+    return fmt::format("<figure><h3>Accuracy in each group</h3>{}<p>{} of {} groups, the worst first.</p></figure>",
+                       html_table(group_table(run.result, kMostGroups)), std::min(kMostGroups, last.groups.size()),
+                       last.groups.size());
   }
   if (run.schema.attributes.empty()) return "";
   return fmt::format(

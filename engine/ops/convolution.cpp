@@ -49,7 +49,7 @@ Tensor conv2d(const Tensor& x, const Tensor& weight, const ConvOptions& options)
   kernels::ConvForward call{shape, x.in(), cast_weight.in(), y.out(), moments.mean.out(), moments.variance.out()};
   if (weight.node() && weight.node()->frozen && !moments.mean && !device.is_cuda() && Recording::current() != nullptr) {
     // The recording keeps these two.
-    call.workspace = Tensor::zeros({1 + kernels::workspace_floats_on(device.backend, call)}, DType::f32, device).out();
+    call.workspace = Tensor::persistent({1 + workspace_size(device, call)}, DType::f32, device).out();
     call.has_run = Tensor::zeros({}, DType::i32, device).out();
   }
   launch(device, call);

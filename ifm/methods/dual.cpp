@@ -1,5 +1,6 @@
 // One backbone with two heads. Each image gets the texture statistics of another, so the two cues disagree: the
 // model's own head learns the image's label, from its shape, and a second head learns the other's, from the texture.
+#include "engine/scope.h"
 #include "ifm/methods/flows.h"
 #include "ifm/methods/methods.h"
 #include "ifm/methods/restyle.h"
@@ -7,8 +8,9 @@
 namespace infoflow {
 namespace {
 
-// Beyond 1, so that some images lose all of their own texture.
-constexpr float kStrongestSwap = 1.2F;
+// Past 1, an image's own strongest frequencies become its weakest, so their strength tells nothing of its label.
+constexpr float kWeakestSwap = 0.3F;
+constexpr float kStrongestSwap = 1.6F;
 
 const Linear& head_of(const MethodContext& context) {
   require<UsageError>(context.model.head() != nullptr, "--method dual needs a model with a linear head, which {} lacks",
@@ -31,11 +33,12 @@ class Dual final : public Method {
   std::vector<Term> terms(const Model& model, const Batch& batch, const StepCounter& counter) override {
     const Device device = batch.images.device();
     require<UsageError>(batch.images.extent(0) > 1, "--method dual needs two or more images in a rank's batch");
-    const Restyled restyled =
-        restyle(batch.images, batch.labels, {random_stream(settings_.seed, "restyle"), counter.tensor(), device},
-                kStrongestSwap);
+    const Tensor strengths = random_uniform({random_stream(settings_.seed, "restyle"), counter.tensor(), device},
+                                            {batch.images.extent(0)}, kWeakestSwap, kStrongestSwap);
+    const Restyled restyled = restyle(batch.images, batch.labels, strengths);
     const ModelOutput output = model.forward(restyled.images, {.training = true});
     std::vector<Term> all = flows_ ? flows_->terms(output.taps, counter) : std::vector<Term>{};
+    const Scope scope("heads");
     Term texture = classification_term(texture_head_(output.features), restyled.texture_labels, "texture");
     texture.loss.weight = Tensor::scalar(static_cast<float>(settings_.texture_weight), device);
     all.insert(all.begin(), {classification_term(output.logits, batch.labels), texture});

@@ -21,7 +21,7 @@ Tensor hartley_matrix(int side, Device device) {
 
 }  // namespace
 
-Restyled restyle(const Tensor& images, const Tensor& labels, const Draw& draw, float strongest) {
+Restyled restyle(const Tensor& images, const Tensor& labels, const Tensor& strengths) {
   const Scope scope("restyle");
   const Device device = images.device();
   const auto [count, side, width, channels] = images.map_shape();
@@ -33,7 +33,6 @@ Restyled restyle(const Tensor& images, const Tensor& labels, const Draw& draw, f
   const Tensor luminances = Tensor::empty({count, side, side}, DType::f32, device);
   launch(device, kernels::Luminance{images.in(), luminances.out()});
   const Tensor spectra = transform(luminances);
-  const Tensor strengths = random_uniform(draw, {count}, 0.0F, strongest);
   const Tensor swapped = Tensor::empty(spectra.shape(), DType::f32, device);
   launch(device, kernels::SwapSpectrum{spectra.in(), strengths.in(), side, swapped.out()});
   const Tensor keys = transform(swapped);

@@ -10,8 +10,8 @@ struct Restyled {
   Tensor texture_labels;  // the label of that one
 };
 
-// `images` are square. An image's spectrum moves towards its partner's by a random strength from 0 to `strongest`,
-// where 1 is all of the way.
-Restyled restyle(const Tensor& images, const Tensor& labels, const Draw& draw, float strongest);
+// `images` are square. An image's spectrum moves towards its partner's by its one of the fp32 `strengths`, where 1 is
+// all of the way.
+Restyled restyle(const Tensor& images, const Tensor& labels, const Tensor& strengths);
 
 }  // namespace infoflow

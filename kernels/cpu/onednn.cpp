@@ -85,7 +85,7 @@ class Plan {
     arguments_[DNNL_ARG_SCRATCHPAD] = reserve(description.scratchpad_desc());
   }
 
-  int workspace_floats() const { return static_cast<int>(workspace_bytes_ / sizeof(float)); }
+  std::int64_t workspace_floats() const { return static_cast<std::int64_t>(workspace_bytes_ / sizeof(float)); }
 
   void run(std::initializer_list<void*> data, const Out& workspace, int already_staged = -1) {
     for (auto& [staged, offset] : in_workspace_) staged.set_data_handle(workspace.as<std::byte>() + offset);
@@ -222,14 +222,19 @@ Plan& plan_for(const Call& call) {
   const auto full_key = std::tuple(key(call), thread_count(), active_isa());
   static std::map<std::decay_t<decltype(full_key)>, Plan> plans;
   auto found = plans.find(full_key);
-  if (found == plans.end()) found = plans.emplace(full_key, make_plan(call)).first;
+  try {
+    if (found == plans.end()) found = plans.emplace(full_key, make_plan(call)).first;
+  } catch (const dnnl::error& error) {
+    throw std::runtime_error(
+        fmt::format("oneDNN cannot run a {} ({}): try a smaller batch, or --precision fp32", Call::name, error.what()));
+  }
   return found->second;
 }
 
 }  // namespace
 
 template <class Call>
-int workspace_floats(const Call& call) {
+std::int64_t workspace_floats(const Call& call) {
   return plan_for(call).workspace_floats();
 }
 
@@ -238,10 +243,10 @@ void run(const Call& call) {
   execute(plan_for(call), call);
 }
 
-template int workspace_floats(const ConvForward&);
-template int workspace_floats(const ConvBackwardData&);
-template int workspace_floats(const ConvBackwardWeight&);
-template int workspace_floats(const Gemm&);
+template std::int64_t workspace_floats(const ConvForward&);
+template std::int64_t workspace_floats(const ConvBackwardData&);
+template std::int64_t workspace_floats(const ConvBackwardWeight&);
+template std::int64_t workspace_floats(const Gemm&);
 template void run(const ConvForward&);
 template void run(const ConvBackwardData&);
 template void run(const ConvBackwardWeight&);

@@ -8,7 +8,7 @@ namespace infoflow::kernels::cpu::onednn {
 
 // For ConvForward (without its moments), ConvBackwardData, ConvBackwardWeight and Gemm.
 template <class Call>
-int workspace_floats(const Call& call);
+std::int64_t workspace_floats(const Call& call);
 template <class Call>
 void run(const Call& call);
 

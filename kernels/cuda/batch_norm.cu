@@ -223,7 +223,7 @@ void finish_moments(const ChannelMoments& call, int blocks, bool pivoted) {
 }
 
 template <>
-int workspace_floats(const ChannelMoments& call) {
+std::int64_t workspace_floats(const ChannelMoments& call) {
   return 2 * call.mean.count * moments_grid(call).parts();
 }
 
@@ -248,7 +248,7 @@ void run(const NormForward& call) {
 }
 
 template <>
-int workspace_floats(const NormBackward& call) {
+std::int64_t workspace_floats(const NormBackward& call) {
   return 2 * call.norm.in.channels * (1 + sums_grid(call).parts());
 }
 

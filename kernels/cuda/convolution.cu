@@ -47,9 +47,10 @@ int narrow_gradient_floats(const ConvBackwardWeight& call) {
 }  // namespace
 
 template <>
-int workspace_floats(const ConvForward& call) {
+std::int64_t workspace_floats(const ConvForward& call) {
   if (const auto* own = own_kernel(call)) return own->parts(call) * 2 * call.mean.count;
-  return std::max(cudnn_workspace_floats(for_cudnn(call)), call.mean ? workspace_floats(moments_of(call)) : 0);
+  return std::max<std::int64_t>(cudnn_workspace_floats(for_cudnn(call)),
+                                call.mean ? workspace_floats(moments_of(call)) : 0);
 }
 
 template <>
@@ -64,7 +65,7 @@ void run(const ConvForward& call) {
 }
 
 template <>
-int workspace_floats(const ConvBackwardData& call) {
+std::int64_t workspace_floats(const ConvBackwardData& call) {
   return own_kernel(call) != nullptr ? 0 : cudnn_workspace_floats(for_cudnn(call));
 }
 
@@ -75,8 +76,8 @@ void run(const ConvBackwardData& call) {
 }
 
 template <>
-int workspace_floats(const ConvBackwardWeight& call) {
-  if (const auto* own = own_kernel(call)) return own->parts(call) * call.dweight.count;
+std::int64_t workspace_floats(const ConvBackwardWeight& call) {
+  if (const auto* own = own_kernel(call)) return std::int64_t{own->parts(call)} * call.dweight.count;
   return narrow_gradient_floats(call) + cudnn_workspace_floats(for_cudnn(call));
 }
 

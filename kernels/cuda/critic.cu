@@ -243,7 +243,7 @@ void launch_tiles(void (*small)(Call, CriticLayout), void (*large)(Call, CriticL
 }  // namespace
 
 template <>
-int workspace_floats(const CriticPacked& shape) {
+std::int64_t workspace_floats(const CriticPacked& shape) {
   const CriticLayout layout(shape);
   const auto saved = std::int64_t{layout.tiles} * std::max(layout.tile_activations, layout.tile_deltas);
   const bool fits = layout.shared_bytes() <= gpu().shared_bytes && saved < std::numeric_limits<int>::max();
@@ -251,13 +251,13 @@ int workspace_floats(const CriticPacked& shape) {
 }
 
 template <>
-int workspace_floats(const CriticActivations& shape) {
+std::int64_t workspace_floats(const CriticActivations& shape) {
   const CriticLayout layout(shape);
   return layout.tiles * layout.tile_activations / 2;
 }
 
 template <>
-int workspace_floats(const CriticDeltas& shape) {
+std::int64_t workspace_floats(const CriticDeltas& shape) {
   const CriticLayout layout(shape);
   return layout.tiles * layout.tile_deltas / 2;
 }
@@ -269,7 +269,7 @@ void run(const CriticPack& call) {
 }
 
 template <>
-int workspace_floats(const CriticForward& /*call*/) {
+std::int64_t workspace_floats(const CriticForward& /*call*/) {
   return 0;
 }
 
@@ -279,7 +279,7 @@ void run(const CriticForward& call) {
 }
 
 template <>
-int workspace_floats(const CriticBackward& /*call*/) {
+std::int64_t workspace_floats(const CriticBackward& /*call*/) {
   return 0;
 }
 

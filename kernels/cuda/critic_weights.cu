@@ -138,9 +138,9 @@ __global__ void __launch_bounds__(kThreads)
 }  // namespace
 
 template <>
-int workspace_floats(const CriticBackwardWeights& call) {
+std::int64_t workspace_floats(const CriticBackwardWeights& call) {
   const Plan plan(call.shape);
-  return static_cast<int>(plan.grid.y) * plan.share_floats;
+  return std::int64_t{plan.grid.y} * plan.share_floats;
 }
 
 template <>

@@ -33,7 +33,7 @@ __global__ void __launch_bounds__(kThreads) crop_batch(const __grid_constant__ C
 }  // namespace
 
 template <>
-int workspace_floats(const CropBatch& /*call*/) {
+std::int64_t workspace_floats(const CropBatch& /*call*/) {
   return 0;
 }
 

@@ -33,7 +33,7 @@ __global__ void __launch_bounds__(kThreads) cross_entropy_backward(const __grid_
 }  // namespace
 
 template <>
-int workspace_floats(const CrossEntropyForward& call) {
+std::int64_t workspace_floats(const CrossEntropyForward& call) {
   return call.labels.count;
 }
 

@@ -1,6 +1,6 @@
 #include <map>
-#include <optional>
 
+#include "kernels/cuda/advice.h"
 #include "kernels/cuda/context.h"
 #include "kernels/cuda/cudnn_descriptors.h"
 #include "kernels/cuda/libraries.h"
@@ -14,7 +14,7 @@ constexpr std::size_t kMostWorkspaceBytes = std::size_t{1} << 30;
 cudnnHandle_t handle() {
   static cudnnContext* const instance = [] {
     cudnnHandle_t created = nullptr;
-    check(cudnnCreate(&created), "starting");
+    check(cudnnCreate(&created), "starting, which needs all of cuDNN 9's libraries, built for this CUDA version");
     check(cudnnSetStream(created, stream()), "choosing a stream");
     return created;
   }();
@@ -41,12 +41,7 @@ class Plan {
                                                           cudnnGetConvolutionBackwardFilterWorkspaceSize, d.x.get(),
                                                           d.y.get(), d.weight.get());
     }
-    if (found) return;
-    const ConvShape& shape = call.shape;
-    throw std::runtime_error(fmt::format(
-        "cuDNN has no deterministic algorithm for a {}x{} convolution of {} images of {}x{}x{}: try a smaller batch, "
-        "another precision or the CPU",
-        shape.window.height, shape.window.width, shape.in.images, shape.in.height, shape.in.width, shape.in.channels));
+    if (!found) throw std::runtime_error(explain_refusal(call.shape));
   }
 
   std::size_t workspace_bytes() const { return workspace_bytes_; }
@@ -76,12 +71,15 @@ class Plan {
     cudnnConvolutionDescriptor_t convolution = descriptors_.convolution.get();
     std::array<Candidate, 16> candidates{};
     int count = 0;
-    check(rank(handle(), first, second, convolution, result, static_cast<int>(candidates.size()), &count,
-               candidates.data()),
-          "ranking its algorithms");
+    const cudnnStatus_t status = rank(handle(), first, second, convolution, result, static_cast<int>(candidates.size()),
+                                      &count, candidates.data());
+    if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED) return false;
+    check(status, "ranking its algorithms");
     for (int index = 0; index < count; ++index) {
       const Candidate& candidate = candidates[index];
       if (candidate.status != CUDNN_STATUS_SUCCESS || candidate.determinism != CUDNN_DETERMINISTIC) continue;
+      check(cudnnSetConvolutionMathType(convolution, descriptors_.math_for(candidate.mathType)),
+            "choosing the arithmetic");
       if (measure_workspace(handle(), first, second, convolution, result, candidate.algo, &workspace_bytes_) !=
           CUDNN_STATUS_SUCCESS) {
         continue;

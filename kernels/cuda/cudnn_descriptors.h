@@ -40,6 +40,11 @@ struct CudnnDescriptors {
     check(cudnnSetConvolutionMathType(convolution.get(), math), "choosing the arithmetic");
   }
 
+  // An algorithm is ranked, and deterministic, with its own arithmetic. That must not round more than was asked for.
+  cudnnMathType_t math_for(cudnnMathType_t ranked) const {
+    return math == CUDNN_FMA_MATH || ranked == CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION ? math : ranked;
+  }
+
  private:
   static cudnnDataType_t type_of(DType dtype) { return dtype == DType::bf16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT; }
 

@@ -10,7 +10,10 @@
 namespace infoflow::kernels::cuda {
 namespace {
 
-constexpr int kCublasWorkspaceFloats = 1 << 20;
+// cuBLAS asks for 32 MiB on Hopper, and 4 MiB before it. Small products keep to that, since many run at once.
+int cublas_workspace_floats(const Gemm& call) {
+  return gpu().capability >= 90 && call.flops() > 1e9 ? 8 << 20 : 1 << 20;
+}
 
 bool is_narrow(const Gemm& call) {
   return std::min({call.m, call.n, call.k}) <= 16 && call.k <= 4096 && call.flops() <= 16e6;
@@ -45,9 +48,9 @@ __global__ void __launch_bounds__(kThreads) narrow_gemm(const __grid_constant__ 
 }  // namespace
 
 template <>
-int workspace_floats(const Gemm& call) {
+std::int64_t workspace_floats(const Gemm& call) {
   if (const auto gradient = as_weight_gradient(call)) return workspace_floats(*gradient);
-  return is_narrow(call) ? 0 : kCublasWorkspaceFloats;
+  return is_narrow(call) ? 0 : cublas_workspace_floats(call);
 }
 
 template <>

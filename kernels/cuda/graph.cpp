@@ -1,4 +1,6 @@
 // Builds a CUDA Graph with exactly the tasks' dependencies, by resetting one capturing stream's frontier.
+#include <algorithm>
+
 #include "kernels/cuda/context.h"
 
 #if CUDART_VERSION < 13000  // CUDA 13 gave the versions with edge data the plain names.
@@ -30,6 +32,9 @@ void capture_tasks(const std::vector<GraphTask>& tasks) {
     for (const int earlier : task.after) {
       before.insert(before.end(), last_nodes[earlier].begin(), last_nodes[earlier].end());
     }
+    // A task that launches nothing passes on the nodes before it, and a graph may not have an edge twice.
+    std::ranges::sort(before);
+    before.erase(std::unique(before.begin(), before.end()), before.end());
     check(cudaStreamUpdateCaptureDependencies(stream(), before.data(), nullptr, before.size(),
                                               cudaStreamSetCaptureDependencies),
           "ordering a capture");

@@ -53,7 +53,7 @@ int blocks_for(const BoundForward& call) { return ceil_div(call.samples(), kSamp
 }  // namespace
 
 template <>
-int workspace_floats(const BoundForward& call) {
+std::int64_t workspace_floats(const BoundForward& call) {
   return blocks_for(call) > 1 ? blocks_for(call) * static_cast<int>(sizeof(BoundSums) / sizeof(float)) : 0;
 }
 

@@ -52,7 +52,7 @@ void launch_sum(const Sum& call, int columns, int parts) {
 }  // namespace
 
 template <>
-int workspace_floats(const Sum& call) {
+std::int64_t workspace_floats(const Sum& call) {
   const int parts = SumPlan(call).parts;
   return parts > 1 ? parts * call.outer * call.inner : 0;
 }

@@ -8,12 +8,12 @@
 #include <stdexcept>
 #include <unordered_set>
 
+#include "kernels/cuda/advice.h"
 #include "kernels/cuda/context.h"
 
 namespace infoflow::kernels::cuda {
 namespace {
 
-constexpr int kOldestCapability = 80;
 constexpr int kDefaultSharedBytes = 48 << 10;
 
 struct Context {
@@ -27,33 +27,23 @@ const Context& context() {
   return *opened;
 }
 
-std::string version_text(int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); }
+int driver_version() {
+  int driver = 0;
+  cudaDriverGetVersion(&driver);
+  return driver;
+}
 
 }  // namespace
 
-int count_gpus() {
-  int driver = 0;
-  cudaDriverGetVersion(&driver);
-  if (driver == 0) throw std::runtime_error("no NVIDIA driver is installed");
-  int count = 0;
-  const cudaError_t status = cudaGetDeviceCount(&count);
-  if (status == cudaErrorInsufficientDriver) {
-    throw std::runtime_error(fmt::format(
-        "the NVIDIA driver supports CUDA {}, but this build uses CUDA {}: update the driver, or rebuild with an older "
-        "toolkit",
-        version_text(driver), version_text(CUDART_VERSION)));
-  }
-  if (status == cudaErrorNoDevice || status == cudaErrorStubLibrary) {
-    throw std::runtime_error("no NVIDIA GPU is visible");
-  }
-  check(status, "looking for a GPU");
-  return count;
+void check(cudaError_t status, const char* action) {
+  if (status != cudaSuccess) throw std::runtime_error(explain_failure(status, action, driver_version()));
 }
 
-void check(cudaError_t status, const char* action) {
-  if (status != cudaSuccess) {
-    throw std::runtime_error(fmt::format("CUDA failed {}: {}", action, cudaGetErrorString(status)));
-  }
+int count_gpus() {
+  if (driver_version() == 0) throw std::runtime_error("no NVIDIA driver is installed");
+  int count = 0;
+  check(cudaGetDeviceCount(&count), "looking for a GPU");
+  return count;
 }
 
 const GpuInfo& open(int index) {
@@ -68,12 +58,7 @@ const GpuInfo& open(int index) {
   check(cudaGetDeviceProperties(&properties, index), "reading the GPU's properties");
   Context fresh{{properties.name, index, properties.major * 10 + properties.minor, properties.multiProcessorCount,
                  static_cast<int>(properties.sharedMemPerBlockOptin), properties.totalGlobalMem}};
-  if (fresh.info.capability < kOldestCapability) {
-    throw std::runtime_error(
-        fmt::format("the {} is sm_{}, and the kernels need sm_{} (Ampere) or newer: use a newer "
-                    "GPU, or the CPU",
-                    fresh.info.name, fresh.info.capability, kOldestCapability));
-  }
+  if (const std::string why = explain_age(fresh.info); !why.empty()) throw std::runtime_error(why);
   check(cudaSetDevice(index), "selecting the GPU");
   check(cudaStreamCreateWithFlags(&fresh.stream, cudaStreamNonBlocking), "creating a stream");
   return opened.emplace(fresh).info;

@@ -103,7 +103,7 @@ void run(const SampleForward& call) {
 }
 
 template <>
-int workspace_floats(const SampleBackward& /*call*/) {
+std::int64_t workspace_floats(const SampleBackward& /*call*/) {
   return 0;
 }
 

@@ -123,7 +123,7 @@ __global__ void __launch_bounds__(kThreads)
 }  // namespace
 
 template <>
-int workspace_floats(const UpsampleForward& /*call*/) {
+std::int64_t workspace_floats(const UpsampleForward& /*call*/) {
   return 0;
 }
 
@@ -136,7 +136,7 @@ void run(const UpsampleForward& call) {
 }
 
 template <>
-int workspace_floats(const UpsampleBackward& /*call*/) {
+std::int64_t workspace_floats(const UpsampleBackward& /*call*/) {
   return 0;
 }
 

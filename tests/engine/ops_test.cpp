@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include "engine/layers.h"
+#include "engine/recording.h"
 #include "tests/support.h"
 
 namespace infoflow {
@@ -106,6 +107,21 @@ TEST_P(Ops, WrongArgumentsAreNamed) {
   const Tensor loss = sum(with_gradient(x));
   backward(loss);
   EXPECT_THAT([&] { backward(loss); }, fails_with("already run"));
+}
+
+// Nothing is allocated while a step is recorded, so these sizes cost nothing.
+TEST(Limits, WhatAnIntCannotIndexIsRefused) {
+  EXPECT_THAT([] { Tensor::empty({2, 1 << 15, 1 << 15}, DType::u8, {}); }, fails_with("more than 2000000000 elements"));
+  EXPECT_THAT([] { Storage::allocate({}, std::size_t{1} << 50); }, fails_with("needs 1125899906 MB more memory"));
+  const int threads = kernels::cpu::thread_count();
+  kernels::cpu::set_thread_count(1024);
+  const auto record = [] {
+    const Recording recording(Device::cpu());
+    const Tensor weight = with_gradient(Tensor::empty({512, 3, 3, 512}, DType::f32, {}));
+    backward(sum(conv2d(Tensor::empty({4096, 16, 16, 512}, DType::f32, {}), weight, {.padding = 1})));
+  };
+  EXPECT_THAT(record, fails_with("a workspace of more than"));
+  kernels::cpu::set_thread_count(threads);
 }
 
 }  // namespace

@@ -36,7 +36,7 @@ TEST_P(BothCues, RestylingKeepsTheShapeAndTakesThePartnersColours) {
     return values;
   };
   const Restyled result = restyle(Tensor::from(bars({0, 2}), {2, kSide, kSide, 3}, device),
-                                  Tensor::from(std::vector{4, 7}, {2}, device), {.device = device}, 0.0F);
+                                  Tensor::from(std::vector{4, 7}, {2}, device), Tensor::zeros({2}, DType::f32, device));
   EXPECT_LT(relative_error(result.images.to_floats(), bars({2, 0})), 1e-6);
   EXPECT_THAT(result.texture_labels.to_ints(), testing::ElementsAre(7, 4));
 }

@@ -118,7 +118,8 @@ TEST_P(Trainer, SelectsOnValidationAndEvaluatesAgainToTheSameResult) {
   const Metrics metrics = Metrics::read(folder / "run" / kMetricsFile);
   ASSERT_EQ(metrics.validation.at(0).points.size(), 7);
   const auto best_step = [](const Curve& curve) {
-    return std::ranges::max(curve.points, {}, &std::pair<int, double>::second).first;
+    return std::ranges::max(curve.points, {}, [](const auto& point) { return std::pair(point.second, point.first); })
+        .first;
   };
   EXPECT_EQ(result.named("best-digit").step, best_step(metrics.validation.at(0)));
   EXPECT_EQ(result.named("best-texture").step, best_step(metrics.validation.at(1)));

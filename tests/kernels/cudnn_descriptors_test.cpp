@@ -36,5 +36,12 @@ TEST(CudnnDescriptors, ForbidTf32UnlessItIsAskedFor) {
   }
 }
 
+TEST(CudnnDescriptors, AnAlgorithmKeepsItsArithmeticUnlessThatRoundsMore) {
+  const ConvShape shape{{1, 4, 4, 8}, 8};
+  EXPECT_EQ(CudnnDescriptors(shape, DType::bf16).math_for(CUDNN_DEFAULT_MATH), CUDNN_DEFAULT_MATH);
+  EXPECT_EQ(CudnnDescriptors(shape, DType::bf16).math_for(CUDNN_TENSOR_OP_MATH_ALLOW_CONVERSION), CUDNN_TENSOR_OP_MATH);
+  EXPECT_EQ(CudnnDescriptors(shape, DType::f32).math_for(CUDNN_DEFAULT_MATH), CUDNN_FMA_MATH);
+}
+
 }  // namespace
 }  // namespace infoflow::kernels::cuda

@@ -49,8 +49,8 @@ class KernelTest : public testing::TestWithParam<std::tuple<int, DType>> {
 
   template <class Query>
   kernels::Out workspace(const Query& query) {
-    const int floats = kernels::workspace_floats_on(backend_, query);
-    return floats == 0 ? kernels::Out{} : output(floats, DType::f32);
+    const std::int64_t floats = kernels::workspace_floats_on(backend_, query);
+    return floats == 0 ? kernels::Out{} : output(static_cast<int>(floats), DType::f32);
   }
   template <class Call>
   void run(Call call) {

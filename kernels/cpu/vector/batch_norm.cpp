@@ -202,7 +202,7 @@ void backward(const NormBackward& call) {
 }  // namespace
 
 template <>
-int workspace_floats(const ChannelMoments& call) {
+std::int64_t workspace_floats(const ChannelMoments& call) {
   return ChannelSums(nullptr, call.x.count / call.mean.count, call.mean.count).floats();
 }
 
@@ -218,7 +218,7 @@ void run(const NormForward& call) {
 }
 
 template <>
-int workspace_floats(const NormBackward& call) {
+std::int64_t workspace_floats(const NormBackward& call) {
   return terms_floats(call) + ChannelSums(nullptr, call.norm.out().pixels(), call.norm.in.channels).floats();
 }
 

@@ -10,7 +10,7 @@ template <class Call>
 concept HasThinForm = requires(Call call) { thin::run(call); };
 
 template <class Call>
-int convolution_floats(const Call& call) {
+std::int64_t convolution_floats(const Call& call) {
   if constexpr (HasThinForm<Call>) {
     if (thin::handles(call)) return thin::workspace_floats(call);
   }
@@ -32,8 +32,8 @@ ChannelMoments moments_of(const ConvForward& call) {
 }  // namespace
 
 template <>
-int workspace_floats(const ConvForward& call) {
-  return std::max(convolution_floats(call), call.mean ? workspace_floats(moments_of(call)) : 0);
+std::int64_t workspace_floats(const ConvForward& call) {
+  return std::max<std::int64_t>(convolution_floats(call), call.mean ? workspace_floats(moments_of(call)) : 0);
 }
 
 template <>
@@ -44,7 +44,7 @@ void run(const ConvForward& call) {
 }
 
 template <>
-int workspace_floats(const ConvBackwardData& call) {
+std::int64_t workspace_floats(const ConvBackwardData& call) {
   return convolution_floats(call);
 }
 
@@ -54,7 +54,7 @@ void run(const ConvBackwardData& call) {
 }
 
 template <>
-int workspace_floats(const ConvBackwardWeight& call) {
+std::int64_t workspace_floats(const ConvBackwardWeight& call) {
   return convolution_floats(call);
 }
 
@@ -64,7 +64,7 @@ void run(const ConvBackwardWeight& call) {
 }
 
 template <>
-int workspace_floats(const Gemm& call) {
+std::int64_t workspace_floats(const Gemm& call) {
   return onednn::workspace_floats(call);
 }
 

@@ -211,19 +211,19 @@ void for_each_tile(const Call& call, const Visit& visit) {
 }  // namespace critic
 
 template <>
-int workspace_floats(const CriticPacked& shape) {
+std::int64_t workspace_floats(const CriticPacked& shape) {
   const auto saved_floats =
       std::int64_t{critic::count_tiles(shape)} * critic::floats_for_type<critic::Activations>(shape);
   return saved_floats < std::numeric_limits<int>::max() ? critic::floats_for_type<critic::Packed>(shape) : 0;
 }
 
 template <>
-int workspace_floats(const CriticActivations& shape) {
+std::int64_t workspace_floats(const CriticActivations& shape) {
   return critic::count_tiles(shape) * critic::floats_for_type<critic::Activations>(shape);
 }
 
 template <>
-int workspace_floats(const CriticDeltas& shape) {
+std::int64_t workspace_floats(const CriticDeltas& shape) {
   return critic::parts_for(shape) * floats_for<critic::Gradients>(shape);
 }
 
@@ -233,7 +233,7 @@ void run(const CriticPack& call) {
 }
 
 template <>
-int workspace_floats(const CriticForward& call) {
+std::int64_t workspace_floats(const CriticForward& call) {
   return critic::parts_for(call.shape) * critic::floats_for_type<critic::Scratch>(call.shape);
 }
 
@@ -244,7 +244,7 @@ void run(const CriticForward& call) {
 }
 
 template <>
-int workspace_floats(const CriticBackward& call) {
+std::int64_t workspace_floats(const CriticBackward& call) {
   return workspace_floats(CriticForward{.shape = call.shape});
 }
 
@@ -256,7 +256,7 @@ void run(const CriticBackward& call) {
 }
 
 template <>
-int workspace_floats(const CriticBackwardWeights& /*call*/) {
+std::int64_t workspace_floats(const CriticBackwardWeights& /*call*/) {
   return 0;
 }
 

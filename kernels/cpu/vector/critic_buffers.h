@@ -94,7 +94,7 @@ struct Scratch {
 };
 
 template <template <class> class Buffers>
-int floats_for_type(const CriticShape& shape) {
+std::int64_t floats_for_type(const CriticShape& shape) {
   return shape.dtype == DType::bf16 ? floats_for<Buffers<bf16>>(shape) : floats_for<Buffers<float>>(shape);
 }
 

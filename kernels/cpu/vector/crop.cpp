@@ -40,7 +40,7 @@ void crop_image(const CropBatch call, int image, const Buffers buffers) {
 }  // namespace
 
 template <>
-int workspace_floats(const CropBatch& call) {
+std::int64_t workspace_floats(const CropBatch& call) {
   return count_parts(call.batch) * floats_for<Buffers>(call);
 }
 

@@ -21,7 +21,7 @@ int rows_per_thread(const In& logits, const In& labels) { return kLogitsPerThrea
 }  // namespace
 
 template <>
-int workspace_floats(const BoundForward& call) {
+std::int64_t workspace_floats(const BoundForward& call) {
   return ceil_div(call.samples(), kSamplesPerPiece) * static_cast<int>(sizeof(BoundSums) / sizeof(float));
 }
 
@@ -47,7 +47,7 @@ void run(const BoundBackward& call) {
 }
 
 template <>
-int workspace_floats(const CrossEntropyForward& call) {
+std::int64_t workspace_floats(const CrossEntropyForward& call) {
   return call.labels.count;
 }
 

@@ -9,9 +9,9 @@ namespace infoflow::kernels::cpu::INFOFLOW_ISA {
 // Winograd's F(2x2, 3x3), with 16 products where the direct form has 36.
 namespace winograd {
 bool handles(const ConvShape& shape);
-int workspace_floats(const ConvForward& call);
-int workspace_floats(const ConvBackwardData& call);
-int workspace_floats(const ConvBackwardWeight& call);
+std::int64_t workspace_floats(const ConvForward& call);
+std::int64_t workspace_floats(const ConvBackwardData& call);
+std::int64_t workspace_floats(const ConvBackwardWeight& call);
 void run(const ConvForward& call);
 void run(const ConvBackwardData& call);
 void run(const ConvBackwardWeight& call);
@@ -21,8 +21,8 @@ void run(const ConvBackwardWeight& call);
 namespace thin {
 bool handles(const ConvForward& call);
 bool handles(const ConvBackwardWeight& call);
-int workspace_floats(const ConvForward& call);
-int workspace_floats(const ConvBackwardWeight& call);
+std::int64_t workspace_floats(const ConvForward& call);
+std::int64_t workspace_floats(const ConvBackwardWeight& call);
 void run(const ConvForward& call);
 void run(const ConvBackwardWeight& call);
 }  // namespace thin

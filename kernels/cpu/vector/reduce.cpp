@@ -50,7 +50,7 @@ int pitch_for(const Sum& call) { return round_up(call.inner, 16); }
 }  // namespace
 
 template <>
-int workspace_floats(const Sum& call) {
+std::int64_t workspace_floats(const Sum& call) {
   return parts_for(call) * pitch_for(call);
 }
 

@@ -85,8 +85,8 @@ void run(const SampleForward& call) {
 }
 
 template <>
-int workspace_floats(const SampleBackward& call) {
-  return parts_for(call.resize.in) * image_floats(call.resize.in);
+std::int64_t workspace_floats(const SampleBackward& call) {
+  return std::int64_t{parts_for(call.resize.in)} * image_floats(call.resize.in);
 }
 
 template <>

@@ -166,19 +166,19 @@ class Carver {
   template <class T>
   T* take(std::int64_t count) {
     T* buffer = memory_ == nullptr ? nullptr : reinterpret_cast<T*>(memory_ + floats_);
-    floats_ += static_cast<int>((count * sizeof(T) + 63) / 64 * 16);
+    floats_ += static_cast<std::int64_t>((count * sizeof(T) + 63) / 64 * 16);
     return buffer;
   }
-  int floats() const { return floats_; }
+  std::int64_t floats() const { return floats_; }
 
  private:
   float* memory_;
-  int floats_ = 0;
+  std::int64_t floats_ = 0;
 };
 
 // `Buffers` is built from a Carver and some arguments.
 template <class Buffers, class... Arguments>
-int floats_for(const Arguments&... arguments) {
+std::int64_t floats_for(const Arguments&... arguments) {
   Carver carver;
   [[maybe_unused]] const Buffers buffers(carver, arguments...);
   return carver.floats();

@@ -135,12 +135,12 @@ bool handles(const ConvBackwardWeight& call) {
   return is_thin(call.shape) || (call.shape.window.stride > 1 && call.shape.window.taps() > 1);
 }
 
-int workspace_floats(const ConvForward& call) {
+std::int64_t workspace_floats(const ConvForward& call) {
   return parts_for(call.shape) * (call.x.dtype == DType::bf16 ? floats_for<ForwardBuffers<bf16>>(call.shape)
                                                               : floats_for<ForwardBuffers<float>>(call.shape));
 }
 
-int workspace_floats(const ConvBackwardWeight& call) {
+std::int64_t workspace_floats(const ConvBackwardWeight& call) {
   return parts_for(call.shape) * (call.x.dtype == DType::bf16 ? floats_for<GradientBuffers<bf16>>(call.shape)
                                                               : floats_for<GradientBuffers<float>>(call.shape));
 }

@@ -124,7 +124,7 @@ void backward(const UpsampleBackward& call) {
 }  // namespace
 
 template <>
-int workspace_floats(const UpsampleForward& call) {
+std::int64_t workspace_floats(const UpsampleForward& call) {
   return parts_for(call.resize.out) * floats_for<Buffers>(call.resize);
 }
 
@@ -138,7 +138,7 @@ void run(const UpsampleForward& call) {
 }
 
 template <>
-int workspace_floats(const UpsampleBackward& call) {
+std::int64_t workspace_floats(const UpsampleBackward& call) {
   return parts_for(call.resize.in) * floats_for<Buffers>(call.resize);
 }
 

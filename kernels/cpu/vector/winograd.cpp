@@ -24,7 +24,7 @@ struct Convolution {
   int point_words() const { return depth() * kPanel; }
   int filter_words() const { return round_up(kPoints * panel_words<T>(in.channels, out.channels), 16); }
   int parts() const { return count_parts(Tile::count(in), kBlockRows); }
-  int workspace_floats() const { return filter_words() + parts() * floats_for<PassBuffers<T>>(in); }
+  std::int64_t workspace_floats() const { return filter_words() + parts() * floats_for<PassBuffers<T>>(in); }
 
   // Leaves panel[point][depth][kPanel] for the outputs from `first`. The nine taps are packed there first.
   void spread_filters(const T* weight, int first, Word* panel) const {
@@ -163,7 +163,7 @@ void backward_weight(const ConvBackwardWeight& call) {
   });
 }
 
-int floats_to_convolve(const ConvShape& shape, DType dtype, bool backward) {
+std::int64_t floats_to_convolve(const ConvShape& shape, DType dtype, bool backward) {
   return dtype == DType::bf16 ? Convolution<bf16>(shape, backward).workspace_floats()
                               : Convolution<float>(shape, backward).workspace_floats();
 }
@@ -177,10 +177,12 @@ bool handles(const ConvShape& shape) {
          4 * Tile::count(shape.in) >= widest;
 }
 
-int workspace_floats(const ConvForward& call) { return floats_to_convolve(call.shape, call.x.dtype, false); }
-int workspace_floats(const ConvBackwardData& call) { return floats_to_convolve(call.shape, call.dy.dtype, true); }
+std::int64_t workspace_floats(const ConvForward& call) { return floats_to_convolve(call.shape, call.x.dtype, false); }
+std::int64_t workspace_floats(const ConvBackwardData& call) {
+  return floats_to_convolve(call.shape, call.dy.dtype, true);
+}
 
-int workspace_floats(const ConvBackwardWeight& call) {
+std::int64_t workspace_floats(const ConvBackwardWeight& call) {
   return gradient_parts(call.shape) * (call.x.dtype == DType::bf16 ? floats_for<GradientBuffers<bf16>>(call.shape)
                                                                    : floats_for<GradientBuffers<float>>(call.shape));
 }
