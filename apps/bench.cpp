@@ -1,8 +1,10 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+#include <chrono>
 
 #include "apps/commands.h"
+#include "apps/progress.h"
 #include "apps/text.h"
 #include "apps/workloads.h"
 
@@ -75,10 +77,42 @@ void print_tables(const Target& target, const Ceilings& ceilings, const std::vec
   fmt::print("\n{}", table.plain());
 }
 
+// Once, since a second time would find the cache.
+void time_loading(const Settings& settings, const Target& target, bool json) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point start = Clock::now();
+  const auto seconds = [&] { return std::chrono::duration<double>(Clock::now() - start).count(); };
+  DataContext context = talking_context();
+  const std::unique_ptr<Dataset> data = open_dataset(settings, target, context);
+  const std::unique_ptr<Loader> loader = data->training_loader(settings.batch, 0);
+  const double opening = seconds();
+  const StepCounter counter(target.device);
+  Program step(target.device, [&] {
+    loader->batch(counter);
+    counter.advance();
+  });
+  for (int number = 0; number < ceil_div(data->size(Part::train), settings.batch); ++number) {
+    loader->stage(number);
+    step.run();
+  }
+  target.device.synchronize();
+  const double whole = seconds();
+  if (json) return fmt::print("{}", json_text({{"format", 1}, {"opening_seconds", opening}, {"seconds", whole}}));
+  fmt::print("{}\nOpened in {:.2f} s; with one epoch of batches, {:.2f} s\n", printable(data->description()), opening,
+             whole);
+}
+
 }  // namespace
 
 void BenchCommand::run() const {
-  const Target target = prepare_machine(resolve_settings(settings));
+  if (settings.contains("data")) {
+    require<UsageError>(workloads.empty(), "--data times loading, and does not go with --workload");
+    const Settings chosen = resolve_settings(settings);
+    return time_loading(chosen, prepare_machine(chosen), json);
+  }
+  Overrides hardware = settings;
+  hardware.erase("size");  // it is for the workloads of image files
+  const Target target = prepare_machine(resolve_settings(hardware));
   const std::vector<std::string> defaults = kernel.empty() ? workload_names(false) : std::vector<std::string>{"paper"};
   std::vector<Measurement> measurements;
   for (const std::string& name : workloads.empty() ? defaults : workloads) {

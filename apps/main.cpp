@@ -178,7 +178,7 @@ void add_reproduce(CLI::App& app) {
 
 void add_bench(CLI::App& app) {
   const auto bench = std::make_shared<BenchCommand>();
-  CLI::App& command = *app.add_subcommand("bench", "Time whole steps and single kernels");
+  CLI::App& command = *app.add_subcommand("bench", "Time whole steps and single kernels or, with --data, loading");
   command.add_option("--workload", bench->workloads, "What to time; by default, all but the ResNets")
       ->delimiter(',')
       ->check(CLI::IsMember(workload_names(true)));
@@ -188,7 +188,8 @@ void add_bench(CLI::App& app) {
   command.add_flag("--json", bench->json, "Print JSON");
   add_settings(command, bench->settings, [](const SettingInfo& info) {
     return chooses_hardware(info) || info.name == "batch" || info.name == "samples" || info.name == "critic" ||
-           info.name == "width" || info.name == "model" || info.name == "size" || info.name == "objective";
+           info.name == "width" || info.name == "model" || info.group == kImagesGroup || info.name == "data" ||
+           info.name == "cache" || info.name == "resident-mb" || info.name == "objective";
   });
   command.callback([=] { bench->run(); });
 }

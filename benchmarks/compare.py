@@ -66,7 +66,9 @@ def main() -> None:
     if args.jobs > 1:
         with ProcessPoolExecutor(args.jobs, processes) as pool:
             list(
-                pool.map(measure_afresh, [mode for row in args.rows for mode in modes(row, args.device) if mode.compile])
+                pool.map(
+                    measure_afresh, [mode for row in args.rows for mode in modes(row, args.device) if mode.compile]
+                )
             )
 
     print("| Workload | ifm, ms | PyTorch's best, ms | Its mode | Speed-up | Over eager | ifm, MB | PyTorch, MB |")
