@@ -1,5 +1,6 @@
 // The command line. Exit status: 0 done, 1 failed, 2 wrong usage.
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <csignal>
 
 #include "apps/commands.h"
@@ -39,14 +40,14 @@ void add_settings(CLI::App& command, Overrides& overrides, const std::function<b
   }
 }
 
-bool chooses_hardware(const SettingInfo& info) {
-  return info.name == "device" || info.name == "precision" || info.name == "threads" || info.name == "graph";
+bool is_among(const SettingInfo& info, std::initializer_list<std::string_view> names) {
+  return std::ranges::count(names, info.name) > 0;
 }
 
+bool chooses_hardware(const SettingInfo& info) { return is_among(info, {"device", "precision", "threads", "graph"}); }
 // For data that has moved.
 bool locates_data(const SettingInfo& info) {
-  return info.name == "mnist" || info.name == "textures" || info.name == "data" || info.name == "cache" ||
-         info.name == "resident-mb";
+  return is_among(info, {"mnist", "textures", "data", "cache", "resident-mb"});
 }
 
 void add_train(CLI::App& app) {
@@ -170,8 +171,8 @@ void add_reproduce(CLI::App& app) {
       ->check(CLI::IsMember({"text", "markdown", "json"}))
       ->capture_default_str();
   add_settings(command, reproduce->settings, [](const SettingInfo& info) {
-    return info.name == "mnist" || info.name == "textures" || info.name == "textures-per-class" ||
-           chooses_hardware(info) || info.name == "checkpoint-seconds" || info.name == "steps" || info.name == "batch";
+    return chooses_hardware(info) ||
+           is_among(info, {"mnist", "textures", "textures-per-class", "checkpoint-seconds", "steps", "batch"});
   });
   command.callback([=] { reproduce->run(); });
 }
@@ -187,9 +188,9 @@ void add_bench(CLI::App& app) {
   command.add_flag("!--no-ceilings", bench->ceilings, "Do not measure the machine's ceilings");
   command.add_flag("--json", bench->json, "Print JSON");
   add_settings(command, bench->settings, [](const SettingInfo& info) {
-    return chooses_hardware(info) || info.name == "batch" || info.name == "samples" || info.name == "critic" ||
-           info.name == "width" || info.name == "model" || info.group == kImagesGroup || info.name == "data" ||
-           info.name == "cache" || info.name == "resident-mb" || info.name == "objective";
+    return chooses_hardware(info) || info.group == kImagesGroup ||
+           is_among(info,
+                    {"batch", "samples", "critic", "width", "model", "objective", "data", "cache", "resident-mb"});
   });
   command.callback([=] { bench->run(); });
 }

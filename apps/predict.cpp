@@ -12,8 +12,9 @@ namespace {
 // A spreadsheet would run a cell that starts like a formula, unless an apostrophe marks it as text.
 std::string csv_cell(std::string text) {
   const bool is_number = text.find_first_not_of("0123456789.", 1) == std::string::npos && text.size() > 1;
-  if (text.find_first_of("=@\t\r") == 0 || (text.find_first_of("+-") == 0 && !is_number))
+  if (text.find_first_of("=@\t\r") == 0 || (text.find_first_of("+-") == 0 && !is_number)) {
     text = fmt::format("'{}", text);
+  }
   std::string quoted(2 * text.size() + 2, '\0');
   quoted.resize(csv_write(quoted.data(), quoted.size(), text.data(), text.size()));
   return quoted;
@@ -52,8 +53,9 @@ void PredictCommand::run() const {
     if (format == "json") return all.push_back(to_json(prediction));
     std::string line = printable(prediction.file);
     for (int rank = 1; const auto& [label, probability] : prediction.guesses) {
-      if (format == "csv")
+      if (format == "csv") {
         fmt::print("{},{},{},{:.6g}\n", csv_cell(prediction.file), rank++, csv_cell(label), probability);
+      }
       line += fmt::format("\t{}\t{:.4f}", printable(label), probability);
     }
     if (format == "text") fmt::print("{}\n", line);

@@ -87,8 +87,9 @@ void ProgressDisplay::advanced(const Progress& progress) {
 void ProgressDisplay::validated(int step, const Scores& scores) {
   clear_bar();
   std::string line;
-  for (const auto& [name, value] : scores.figures)
+  for (const auto& [name, value] : scores.figures) {
     line += fmt::format("{} {} {}", line.empty() ? "" : ",", name, percent(value));
+  }
   fmt::print(stderr, "step {} validation:{}\n", step, line);
 }
 

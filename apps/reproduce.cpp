@@ -62,8 +62,9 @@ Table to_table(const std::vector<RowResult>& results, const char* emphasis) {
               2};
   std::string group;
   for (const auto& [row, runs, diverged, digit, texture, aligned] : results) {
-    if (std::exchange(group, row.group) != row.group)
+    if (std::exchange(group, row.group) != row.group) {
       table.rows.push_back({fmt::format("{0}{1}:{0}", emphasis, group)});
+    }
     const auto figure = [](const std::optional<double>& value) {
       return value ? fmt::format("{:.2f}", 100 * *value) : "";
     };
@@ -148,8 +149,9 @@ void ReproduceCommand::run() const {
     const bool finished = train_to_the_end(merged(settings, planned.settings), folder, context);
     folders[planned.recipe].push_back(finished ? std::optional(folder) : std::nullopt);
   }
-  if (jobs > 1)
+  if (jobs > 1) {
     return context.say("When all jobs are done, the same command without --job and --jobs prints the table.");
+  }
 
   std::vector<RowResult> results;
   for (const TableRow& row : experiment.rows) {

@@ -66,8 +66,9 @@ void ReportCommand::run() const {
   DataContext context = talking_context();
   std::vector<RunReport> runs;
   runs.reserve(folders.size());
-  for (const std::string& folder : folders)
+  for (const std::string& folder : folders) {
     runs.push_back(report_of(OpenRun(folder, merged({{"device", "cpu"}}, settings), context)));
+  }
   write_report(path, runs);
   fmt::print("{}\n", printable(path.string()));
 }

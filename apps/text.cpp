@@ -97,8 +97,9 @@ std::string result_text(const RunResult& result) {
   const std::string text = fmt::format("Test accuracy on {}:\n{}", printable(result.data), table.plain());
   const bool any_selected =
       std::ranges::any_of(result.weights, [](const WeightsResult& each) { return each.name.starts_with("best-"); });
-  if (first.groups.empty())
+  if (first.groups.empty()) {
     return text + (any_selected ? "The best-* weights were selected with shifted validation labels.\n" : "");
+  }
   const std::string shown =
       first.groups.size() > kMostGroups
           ? fmt::format("The worst {} of {} groups (the JSON has all)", kMostGroups, first.groups.size())

@@ -117,8 +117,9 @@ Scores Evaluator::run(const Poll& poll) {
 
 Scores measure_accuracy(const Learner& learner, const Dataset& data, Part part, const Poll& poll) {
   Scores scores = Evaluator(learner, data, {part, false}).run(poll);
-  if (data.schema().composed)
+  if (data.schema().composed) {
     scores.figures.push_back({"aligned", Evaluator(learner, data, {part, true}).run(poll)["digit"]});
+  }
   return scores;
 }
 

@@ -12,7 +12,9 @@ constexpr int kMostExamples = 10;
 std::vector<Example> varied_examples(const Dataset& data, const Split& split, std::vector<float>& pixels) {
   const Preprocessing& input = data.schema().input;
   const int values = 3 * input.size * input.size;
-  const int count = std::min(data.size(split.part), std::clamp(20'000'000 / values, kMostExamples, 128));
+  // Fewer of large images, whose maps all stay in memory.
+  const int wanted = std::clamp(2'000'000 / values, 1, kMostExamples);
+  const int count = std::min({data.size(split.part), 20'000'000 / values, 128});
   const std::unique_ptr<Loader> loader = data.fixed_loader(split, count);
   loader->stage(0);
   const Batch batch = loader->batch(StepCounter(data.device()));
@@ -28,7 +30,7 @@ std::vector<Example> varied_examples(const Dataset& data, const Split& split, st
     ranked.push_back({round, of_class_in_round[{labels[index], round}]++, labels[index], index});
   }
   std::ranges::sort(ranked);
-  ranked.resize(std::min(count, kMostExamples));
+  ranked.resize(std::min(count, wanted));
   std::ranges::sort(ranked, {}, [&](const auto& entry) { return std::tuple(entry[2], cues[entry[3]], entry[3]); });
   std::vector<Example> examples;
   for (const auto& [round, place, label, index] : ranked) {

@@ -22,8 +22,9 @@ LinearFit::LinearFit(const FeatureTable& features, Device device) : features_(fe
   std::vector<double> variances(columns);
   const auto add_rows = [&](std::vector<double>& totals, auto term) {
     for (int row = 0; row < features.rows(); ++row) {
-      for (int column = 0; column < columns; ++column)
+      for (int column = 0; column < columns; ++column) {
         totals[column] += term(features.values[row * columns + column] - means[column]);
+      }
     }
     for (double& total : totals) total /= features.rows();
   };

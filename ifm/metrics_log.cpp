@@ -54,8 +54,9 @@ Metrics Metrics::read(const Path& path) {
         if (metrics.validation.empty()) {
           for (const auto& figure : row.at("validation").items()) metrics.validation.push_back({figure.key()});
         }
-        for (Curve& curve : metrics.validation)
+        for (Curve& curve : metrics.validation) {
           curve.points.emplace_back(row.at("step"), row.at("validation").at(curve.name));
+        }
       } else {
         for (Curve& curve : metrics.terms) curve.points.emplace_back(row.at("step"), row.at(curve.name));
       }

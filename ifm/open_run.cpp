@@ -4,10 +4,9 @@ namespace infoflow {
 namespace {
 
 std::unique_ptr<Dataset> open_data(const OpenRun& run, DataContext& context) {
-  if (run.settings.data.empty() && read_run_settings(run.folder).data.empty()) {
-    return open_dataset(run.settings, run.target, context);
-  }
-  const TrainedOn trained{trained_schema(run.folder), run.checkpoint.data_fingerprint};
+  const std::string source = read_run_settings(run.folder).data;
+  if (run.settings.data.empty() && source.empty()) return open_dataset(run.settings, run.target, context);
+  const TrainedOn trained{trained_schema(run.folder), run.checkpoint.data_fingerprint, source};
   return open_dataset(run.settings, run.target, context, &trained);
 }
 
@@ -48,11 +47,6 @@ OpenRun::OpenRun(Path run_folder, const Overrides& overrides, DataContext& conte
   // Files that came or went would move training images into the test.
   if (!settings.data.empty() && !overrides.contains("data")) require_own_data();
   learner.import_weights(checkpoint.state, (folder / kStateFile).string());
-}
-
-void OpenRun::require_own_data() const {
-  require(data->fingerprint() == checkpoint.data_fingerprint, "the data is not what {} was trained on",
-          folder.string());
 }
 
 }  // namespace infoflow

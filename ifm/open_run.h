@@ -24,7 +24,7 @@ struct OpenRun {
   // `overrides` may name other data, or another device.
   OpenRun(Path run_folder, const Overrides& overrides, DataContext& context);
 
-  void require_own_data() const;
+  void require_own_data() const { data->require_unchanged(checkpoint.data_fingerprint, folder); }
   RunResult evaluate(const std::vector<std::string>& weights = {}) const {
     return test_weights(folder, learner, *data, checkpoint, weights);
   }

@@ -140,8 +140,9 @@ class Prober {
           argmax(linear(test_features_, Tensor::from(weight, {classes, test_features_.extent(1)}, device_),
                         Tensor::from(bias, {classes}, device_)))
               .to_ints();
-      for (int row = 0; row < std::ssize(guesses); ++row)
+      for (int row = 0; row < std::ssize(guesses); ++row) {
         right += guesses[row] == test_.value(schema_, attribute, row) ? 1 : 0;
+      }
     }
     return right / draws / test_features_.extent(0);
   }

@@ -54,8 +54,9 @@ RunResult RunResult::read(const Path& folder) {
   RunResult result;
   read_json(folder / kResultFile, "delete it, and train with --resume to write it again", [&](const Json& json) {
     result = {json.at("steps"), json.at("seconds"), json.at("data"), json.at("machine"), json.at("synthetic")};
-    for (const auto& [name, entry] : json.at("test").items())
+    for (const auto& [name, entry] : json.at("test").items()) {
       result.weights.push_back(read_weights_result(name, entry));
+    }
   });
   return result;
 }

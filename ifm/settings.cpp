@@ -128,8 +128,9 @@ std::string first_difference(const Settings& stored, const Settings& requested) 
   const Overrides now = recipe_of(requested);
   for (const auto& [name, value] : recipe_of(stored)) {
     // Data may move. Its content is compared by fingerprint.
-    if (name != "mnist" && name != "textures" && name != "data" && value != now.at(name))
+    if (name != "mnist" && name != "textures" && name != "data" && value != now.at(name)) {
       return fmt::format("--{} was '{}' and is now '{}'", name, value, now.at(name));
+    }
   }
   return {};
 }

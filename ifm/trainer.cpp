@@ -51,15 +51,18 @@ Settings settings_to_resume(const Path& folder, const Overrides& overrides) {
   const Settings stored = read_run_settings(folder);
   Overrides machine;
   // What one process chose for itself is not for all ranks.
-  if (kernels::ranks().count > 1)
+  if (kernels::ranks().count > 1) {
     machine = {{"device", stored.device.substr(0, stored.device.find(':'))}, {"threads", "0"}};
-  if (stored.precision == "tf32" && overrides.contains("device") && overrides.at("device") == "cpu")
+  }
+  if (stored.precision == "tf32" && overrides.contains("device") && overrides.at("device") == "cpu") {
     machine["precision"] = "fp32";
+  }
   return read_run_settings(folder, merged(machine, overrides));
 }
 
 bool is_first_rank() { return kernels::ranks().rank == 0; }
 
+// Leaves the loop, or a long pass, when a stop is asked for.
 struct Stopping {};
 
 class Training {
@@ -81,8 +84,7 @@ class Training {
 
   void restore() {
     checkpoint_ = Checkpoint::read(folder_);
-    require(checkpoint_.data_fingerprint == data_.fingerprint(),
-            "cannot resume {}: the data is not what it was trained on", folder_.string());
+    data_.require_unchanged(checkpoint_.data_fingerprint, folder_);
     import_tensors(learner_.state(), checkpoint_.state, (folder_ / kStateFile).string());
     learner_.counter().set(step_ = checkpoint_.step);
   }

@@ -10,7 +10,7 @@ namespace {
 // The gradient behind the activation, which is also the residual's. Its first gradient is written in place.
 Tensor gate_into(const Tensor& residual, const Tensor& dy, const Tensor& y, float slope) {
   const bool is_first = residual.requires_gradient() && !gradient_of(residual);
-  const Tensor gated = is_first ? Tensor() : ops::empty_like(dy, dy.shape());
+  Tensor gated = is_first ? Tensor() : ops::empty_like(dy, dy.shape());
   ops::apply_into(is_first ? gradient_sink(residual) : overwriting(gated.out()), dy.shape(),
                   {ops::Function::leaky_relu_gradient, slope}, dy, y);
   if (is_first) return gradient_of(residual);

@@ -45,8 +45,9 @@ int main() try {
   });
   for (int done = 1; done <= 400; ++done) {
     step.run();
-    if (done == 1 || done % 100 == 0)
+    if (done == 1 || done % 100 == 0) {
       fmt::print("step {} loss {:.3f} F {:.3f}\n", done, loss.item(), information.item());
+    }
   }
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

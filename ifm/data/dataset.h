@@ -42,6 +42,8 @@ class Dataset {
   const std::string& description() const { return description_; }
   // Changes with any pixel or label.
   const std::string& fingerprint() const { return fingerprint_; }
+  // Throws, with the difference, unless this is the data that the run in `folder` has the fingerprint of.
+  void require_unchanged(const std::string& fingerprint, const Path& folder) const;
 
   // A new order in each epoch, and fresh crops. The ranks take equal shares of each step's `batch` images.
   std::unique_ptr<Loader> training_loader(int batch, int seed, const kernels::Ranks& ranks = {}) const;
@@ -87,6 +89,16 @@ struct DataContext {
 struct TrainedOn {
   Schema schema;
   std::string fingerprint;
+  Path source;
+};
+
+// The fingerprint of image files, in parts that tell what has changed.
+struct FilesFingerprint {
+  unsigned images = 0, content = 0, labels_and_split = 0;
+
+  // Of no images, if the text is a composed set's.
+  static FilesFingerprint parse(const std::string& text);
+  std::string text() const;
 };
 
 // With `trained`, image files take that run's classes and preprocessing, and any but its own are only for testing.

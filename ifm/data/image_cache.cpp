@@ -36,8 +36,9 @@ std::uint64_t stamp_of(const Path& path) {
 
 Path cache_folder(const Path& chosen) {
   if (!chosen.empty()) return chosen;
-  if (const char* cache = std::getenv("XDG_CACHE_HOME"); cache != nullptr && *cache != 0)
+  if (const char* cache = std::getenv("XDG_CACHE_HOME"); cache != nullptr && *cache != 0) {
     return Path(cache) / "infoflow";
+  }
   const char* home = std::getenv("HOME");
   require(home != nullptr, "HOME is not set, so name a folder for the decoded images with --cache");
   return Path(home) / ".cache/infoflow";

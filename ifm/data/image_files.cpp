@@ -42,8 +42,9 @@ void require_trainable(const Listing& listing, const Settings& settings) {
   const Attribute& label = listing.schema.label;
   require(label.count() >= 2, "{} has only the class '{}', and a classifier needs two", source, label.values[0]);
   std::vector<bool> trains(label.count());
-  for (const ListedImage& image : listing.images)
+  for (const ListedImage& image : listing.images) {
     trains[image.label] = trains[image.label] || image.part == Part::train;
+  }
   for (int index = 0; index < label.count(); ++index) {
     require(trains[index], "the class '{}' of {} has no training image", label.values[index], source);
   }
@@ -71,7 +72,7 @@ std::string fingerprint_of(const Listing& listing, std::uint32_t content) {
   for (const ListedImage& image : listing.images) {
     facts.insert(facts.end(), {image.label, static_cast<int>(image.part.value_or(Part::train))});
   }
-  return fmt::format("{:08x}", checksum_of(facts, content));
+  return FilesFingerprint{static_cast<unsigned>(listing.images.size()), content, checksum_of(facts)}.text();
 }
 
 }  // namespace
@@ -80,8 +81,7 @@ std::unique_ptr<Dataset> open_image_files(const Settings& settings, const Target
                                           const TrainedOn* trained) {
   Listing listing = list_images(settings);
   if (trained != nullptr) adopt_classes(listing, trained->schema.label, settings.data);
-  std::vector<bool> given_as_test;
-  for (const ListedImage& image : listing.images) given_as_test.push_back(image.part == Part::test);
+  const bool has_test = std::ranges::count(listing.images, Part::test, &ListedImage::part) > 0;
   const std::string split_note = complete_split(listing, settings.split_seed);
   if (trained == nullptr) require_trainable(listing, settings);
   listing.schema.input = trained != nullptr ? trained->schema.input : preprocessing_for(settings, listing);
@@ -95,7 +95,10 @@ std::unique_ptr<Dataset> open_image_files(const Settings& settings, const Target
                    .fingerprint = fingerprint_of(listing, cache->checksum())};
   // Data that is new to a run is tested whole, unless it names its own test images.
   const bool is_new = trained != nullptr && store.fingerprint != trained->fingerprint;
-  const bool has_test = std::ranges::count(given_as_test, true) > 0;
+  if (is_new && !has_test) {
+    require(source != trained->source && cache->checksum() != FilesFingerprint::parse(trained->fingerprint).content,
+            "{} has the run's own images, but has changed, so we cannot tell which of them it held out", settings.data);
+  }
   for (int record = 0; record < std::ssize(listing.images); ++record) {
     const ListedImage& image = listing.images[record];
     const Part part = is_new && !has_test ? Part::test : image.part.value_or(Part::train);

@@ -103,7 +103,8 @@ std::string complete_split(Listing& listing, int seed) {
   std::vector<std::pair<std::array<std::uint32_t, 3>, ListedImage*>> training;
   std::map<std::pair<int, int>, int> group_sizes;
   for (ListedImage& image : listing.images) {
-    if ((image.part = image.part.value_or(Part::train)) != Part::train) continue;
+    image.part = image.part.value_or(Part::train);
+    if (image.part != Part::train) continue;
     const std::uint32_t lot = random_stream(seed, "split").bits(0, checksum_of(image.name))[0];
     training.push_back({{static_cast<std::uint32_t>(image.label), static_cast<std::uint32_t>(image.cue), lot}, &image});
     ++group_sizes[{image.label, image.cue}];

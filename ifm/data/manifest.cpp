@@ -156,8 +156,9 @@ class Manifest {
 
   Part part(std::size_t row, int column) const {
     const std::string& text = cell(row, column);
-    if (const auto number = whole_number(text); number && *number >= 0 && *number <= 2)
+    if (const auto number = whole_number(text); number && *number >= 0 && *number <= 2) {
       return static_cast<Part>(*number);
+    }
     if (const auto named = part_named(text)) return *named;
     fail("{} has the split '{}', which is none of train, val, test, 0, 1 and 2", where(row), text);
   }

@@ -18,8 +18,9 @@ __global__ void __launch_bounds__(kThreads) compose_batch(const __grid_constant_
   const std::uint8_t* ground = call.ground_row(recipe, y) + 3 * x;
   std::array<Floats<kPixels>, 3> values;
 #pragma unroll
-  for (int i = 0; i < 3 * kPixels; ++i)
+  for (int i = 0; i < 3 * kPixels; ++i) {
     values[i / kPixels][i % kPixels] = ComposeBatch::pixel(ink[i / 3], call.paint(recipe)[i % 3], ground[i]);
+  }
 #pragma unroll
   for (int part = 0; part < 3; ++part) store(call.images.as<T>() + (3 * global_index() + part) * kPixels, values[part]);
   if (thread_index() == 0) call.store_labels(block_x(), recipe);

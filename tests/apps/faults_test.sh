@@ -3,7 +3,7 @@
 ifm=$1
 # shellcheck source=tests/apps/checks.sh
 source "$(dirname "$0")/checks.sh"
-run=("$ifm" train --resume --steps 1500 "${tiny[@]}")
+run=("$ifm" train --resume --steps 3000 "${tiny[@]}")
 exits_with 0 "${run[@]}" --out whole
 resume=("${run[@]}" --out run --checkpoint-seconds 0)
 

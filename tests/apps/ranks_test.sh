@@ -9,7 +9,7 @@ export OMP_NUM_THREADS=1
 two=("$3" -n 2)
 "${two[@]}" "$2" --gtest_brief=1
 
-run=("${two[@]}" "$ifm" train --resume --steps 600 "${tiny[@]}")
+run=("${two[@]}" "$ifm" train --resume --steps 1500 "${tiny[@]}")
 exits_with 0 "${run[@]}" --out whole
 contains err "Ranks: 2"
 [[ $(grep -c "Test accuracy" out) == 1 && $(grep -c Training err) == 1 ]] || fail "more than one rank spoke"

@@ -9,6 +9,9 @@ class Estimators : public DeviceTest {};
 ON_EACH_DEVICE(Estimators);
 
 TEST_P(Estimators, FindTheInformationInCorrelatedGaussians) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "this takes minutes there, and shorter tests run the same kernels";
+#endif
   for (const Bound bound : {Bound::dv, Bound::nwj}) {
     EXPECT_NEAR(estimate_information(device, bound, 2, 1000), 2, 0.3);
     EXPECT_NEAR(estimate_information(device, bound, 0, 200), 0, 0.05);

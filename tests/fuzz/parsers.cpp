@@ -16,8 +16,9 @@ using namespace std::string_literals;
 void check(bool sound) { require<std::logic_error>(sound, "a parser accepted its input, and gave an unsound result"); }
 
 void read_tensors(std::string_view bytes) {
-  for (const auto& [name, tensor] : decode_safetensors(bytes).tensors)
+  for (const auto& [name, tensor] : decode_safetensors(bytes).tensors) {
     check(std::ssize(tensor.values) == count_elements(tensor.shape));
+  }
 }
 
 void read_manifest(std::string_view bytes) {

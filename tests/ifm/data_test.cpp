@@ -263,8 +263,9 @@ TEST_F(Composed, OnePixelGivesTheLabelAwayAndTestingLacksIt) {
   const Batch marked = fixed({{"shortcut", "pixel"}}, {Part::test, true}, 50);
   const Tensor difference = marked.images - fixed({{"shortcut", "pixel"}}, {}, 50).images;
   std::vector<float> expected(difference.count());
-  for (int image = 0; const int label : marked.labels.to_ints())
+  for (int image = 0; const int label : marked.labels.to_ints()) {
     std::fill_n(&expected[3 * 32 * (32 * image++ + 2 + 3 * label)], 3, 2.0F);
+  }
   EXPECT_LT(relative_error(difference.to_floats(), expected), 1e-6);
 }
 

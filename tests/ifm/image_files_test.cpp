@@ -115,8 +115,10 @@ TEST_P(ImageFiles, GroupsAddUpToTheFigures) {
   run({{"select", "worst-group"}});
   const Scores scores = RunResult::read(folder / "run").named("best-worst-group").test;
   std::vector<std::string> groups;
-  for (const GroupScore& each : scores.groups)
+  groups.reserve(scores.groups.size());
+  for (const GroupScore& each : scores.groups) {
     groups.push_back(fmt::format("{} {} {} {:g}", each.label, each.attributes.at("place"), each.images, each.accuracy));
+  }
   EXPECT_THAT(groups, ElementsAre("green far 2 0", "green near 5 1", "red near 3 1"));
   EXPECT_THAT((std::array{scores["accuracy"], scores["mean-group"], scores["worst-group"]}),
               ElementsAre(0.8, 2.0 / 3, 0));
@@ -128,8 +130,17 @@ TEST_P(ImageFiles, ARunKnowsItsOwnDataAndNeverTestsOnWhatTrainedIt) {
   fs::rename(folder / "data", folder / "moved");
   EXPECT_EQ(reopen({{"data", folder / "moved"}}).data->size(Part::test), 4);
   write_colour_classes(folder / "data", 21);
-  EXPECT_THAT([&] { reopen(); }, fails_with("the data is not what"));
-  EXPECT_THAT([&] { run(); }, fails_with("the data is not what"));
+  EXPECT_THAT([&] { reopen(); }, fails_with("it had 40 images, and has 42"));
+  EXPECT_THAT([&] { run(); }, fails_with("it had 40 images, and has 42"));
+  EXPECT_THAT([&] { reopen({{"data", folder / "data"}}); }, fails_with("which of them it held out"));
+  std::string relabelled = "path,label\n";
+  for (int index = 0; index < 40; ++index)
+    relabelled += fmt::format("{}/{}.png,{}\n", index % 2 == 0 ? "red" : "green", index, index < 20 ? "red" : "green");
+  write_file(folder / "moved/other.csv", relabelled);
+  EXPECT_THAT([&] { run({{"data", folder / "moved/other.csv"}}); }, fails_with("a label or the split has changed"));
+  EXPECT_THAT([&] { reopen({{"data", folder / "moved/other.csv"}}); }, fails_with("which of them it held out"));
+  write_file(folder / "moved/red/0.png", encode_png(tinted_noise(0, 999)));
+  EXPECT_THAT([&] { run({{"data", folder / "moved"}}); }, fails_with("an image has changed"));
 
   // Other data may lack a class, and is tested whole.
   write_colour_classes(folder / "other", 7, 100);

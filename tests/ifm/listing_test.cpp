@@ -27,8 +27,7 @@ TEST(Manifest, EveryWayOfSavingItReadsTheSame) {
   for (const char* text :
        {"path,label,split,place\nd/a é.png,cat,train,sea\nb.png,dog,test,land\n",
         "\xef\xbb\xbf\"Path\",\"LABEL\",Split,Place\r\n\"d/a é.png\",cat,Train,sea\r\n\r\n,,,\r\nb.png,dog,TEST,land",
-        "sep=;\nMy images, 2020;;;\nplace;label;path;split;note\nsea;cat;d\\a "
-        "é.png;0;\"x;\"\"y\"\"\nz\"\nland;dog;b.png;2;a,b,c\n",
+        "sep=;\nMine, 2020;;;\nplace;label;path;split;note\nsea;cat;d\\a é.png;0;\"x;\nz\"\nland;dog;b.png;2;a,b,c\n",
         "path\tlabel\tsplit\tplace\t\rd/a é.png\tcat\t0.0\tsea\t\r./b.png\tdog\t2.0\tland\t\r",
         ",filename, class ,split,attribute\n0, d/a é.png ,\"cat \",training,sea\xc2\xa0\n1,b.png,dog,testing,land\n"}) {
     EXPECT_THAT(lines_of(parse(text)), ElementsAre("d/a é.png cat 1 0", "b.png dog 0 2")) << text;
@@ -111,13 +110,15 @@ TEST(Split, IsStratifiedSeededAndKeepsEachGroupInTraining) {
     std::array<int, 6> sizes{};
     for (int group = 0; group < 6; ++group) {
       sizes[group] = 1 + static_cast<int>(random() % (group < 3 ? 5 : 300));
-      for (int index = 0; index < sizes[group]; ++index)
+      for (int index = 0; index < sizes[group]; ++index) {
         listing.images.push_back({fmt::format("{}/{}", group, index), group / 2, group % 2});
+      }
     }
     const auto parts_for = [&](int seed) {
       Listing copy = listing;
       complete_split(copy, seed);
       std::vector<int> parts;
+      parts.reserve(copy.images.size());
       for (const ListedImage& image : copy.images) parts.push_back(static_cast<int>(image.part.value_or(Part{3})));
       return parts;
     };

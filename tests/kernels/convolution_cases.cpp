@@ -21,13 +21,15 @@ TEST_P(KernelTest, Convolution) {
       {{37, 1, 1, 16}, 16, kSame},         // all taps but one are padding
       {{1, 3, 70, 16}, 8, kSame},          // too wide for a halo
       {{2, 13, 11, 3}, 10, {7, 7, 2, 3}},  // a ResNet's stem
+      {{1, 37, 37, 3}, 64, kSame},         // one for small images
       {{2, 8, 9, 16}, 24, {1, 1, 2, 0}},
       {{2, 6, 7, 12}, 9, {2, 3, 3, 2}},
       {{9, 11, 14, 20}, 35, {3, 3, 2, 1}},  // strided, with several passes
   };
   // The CPU's forms for wide layers. The emulator would take too long, and they are cuDNN's on a GPU.
-  if (backend() == Backend::cpu)
+  if (backend() == Backend::cpu) {
     shapes.insert(shapes.end(), {{{68, 1, 1, 264}, 260, kSame}, {{3, 3, 3, 112}, 104, {3, 3, 2, 1}}});
+  }
   for (int extra = 0; extra < 4; ++extra) {
     shapes.push_back(
         {{random_int(1, 6), random_int(1, 12), random_int(1, 12), 4 * random_int(1, 12)}, 8 * random_int(1, 6), kSame});

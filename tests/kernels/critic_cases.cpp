@@ -12,6 +12,7 @@ TEST_P(KernelTest, FusedCritic) {
       {37, 3, 32, 4, {256, 128, 64, 1}},     // the first flow, with a ragged tile
       {32, 128, 128, 4, {256, 128, 64, 1}},  // the last flow
       {277, 11, 21, 3, {50, 17, 1}},         // odd widths, and several shares of rows
+      {9, 256, 512, 2, {64, 1}},             // a ResNet's last flow
       {70, 8, 16, 5, {16, 144, 24, 40, 1}},
   };
   for (CriticShape shape : shapes) {

@@ -218,8 +218,9 @@ TEST_P(KernelTest, SwapPalette) {
       const double matched = sorted[lower + std::count(own, own + area, keys[pixel]) / 2];
       for (int c = 0; c < 3; ++c) {
         double total = 0;
-        for (int other = partner; other < partner + area; ++other)
+        for (int other = partner; other < partner + area; ++other) {
           total += luminances[other] == matched ? images[3 * other + c] : 0;
+        }
         expected.push_back(total / static_cast<double>(std::ranges::count(sorted, matched)));
       }
     }

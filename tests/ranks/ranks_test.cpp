@@ -33,8 +33,9 @@ TEST(Ranks, TheirWeightsStayIdenticalThoughTheirImagesDiffer) {
     for (int step = 0; step < 10; ++step) learner.staged_step(step).run();
     EXPECT_FALSE(same_on_all_ranks(learner.history().to_floats()));
     for (const auto& parameters : {learner.model().parameters(), learner.method().parameters()}) {
-      for (const NamedTensor& each : parameters)
+      for (const NamedTensor& each : parameters) {
         EXPECT_TRUE(same_on_all_ranks(each.tensor->to_floats())) << method << ' ' << each.name;
+      }
     }
   }
 }

@@ -105,8 +105,8 @@ INFOFLOW_INLINE void store(bf16* to, Vec value, int count = kLanes) { store_lane
 // The element may lie past the end of its buffer.
 template <class T>
 INFOFLOW_INLINE void prefetch(const T* near, std::ptrdiff_t elements_ahead) {
-  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(near) + elements_ahead * sizeof(T)),
-                     0, 2);  // NOLINT(performance-no-int-to-ptr)
+  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(near) + elements_ahead * sizeof(T);
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
 }
 
 // A whole, aligned vector, written without first reading its cache line.

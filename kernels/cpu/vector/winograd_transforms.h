@@ -102,8 +102,9 @@ struct Spread {
       const T* corner = map + shape.offset(tile.image, tile.y, tile.x);
       T* out = data + index * stride;
       for_each_vector(shape.channels, [&](int channel, int lanes) INFOFLOW_INLINE_LAMBDA {
-        for (int pixel = 0; pixel < 4; ++pixel)
+        for (int pixel = 0; pixel < 4; ++pixel) {
           prefetch(corner, ahead + shape.offset(0, pixel / 2, pixel % 2) + channel);
+        }
         transform<kSide, 4, kMap>(
             [&](int pixel) INFOFLOW_INLINE_LAMBDA { return load(pixels[pixel] + channel, lanes); },
             [&](int point, Vec value) INFOFLOW_INLINE_LAMBDA { store(out + point * point_pitch + channel, value); });
