@@ -97,7 +97,7 @@ std::unique_ptr<Dataset> open_image_files(const Settings& settings, const Target
   const bool is_new = trained != nullptr && store.fingerprint != trained->fingerprint;
   if (is_new && !has_test) {
     require(source != trained->source && cache->checksum() != FilesFingerprint::parse(trained->fingerprint).content,
-            "{} has the run's own images, but has changed, so we cannot tell which of them it held out", settings.data);
+            "{} has the run's own images, but has changed, so nothing tells which of them it held out", settings.data);
   }
   for (int record = 0; record < std::ssize(listing.images); ++record) {
     const ListedImage& image = listing.images[record];

@@ -130,7 +130,7 @@ TEST_P(ImageFiles, ARunKnowsItsOwnDataAndNeverTestsOnWhatTrainedIt) {
   fs::rename(folder / "data", folder / "moved");
   EXPECT_EQ(reopen({{"data", folder / "moved"}}).data->size(Part::test), 4);
   write_colour_classes(folder / "data", 21);
-  EXPECT_THAT([&] { reopen(); }, fails_with("it had 40 images, and has 42"));
+  EXPECT_THAT([&] { reopen(); }, fails_with("which of them it held out"));
   EXPECT_THAT([&] { run(); }, fails_with("it had 40 images, and has 42"));
   EXPECT_THAT([&] { reopen({{"data", folder / "data"}}); }, fails_with("which of them it held out"));
   std::string relabelled = "path,label\n";

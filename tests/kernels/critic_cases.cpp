@@ -23,6 +23,10 @@ TEST_P(KernelTest, FusedCritic) {
       EXPECT_FALSE(pack.packed) << "in fp32, a GPU composes the critic from other ops";
       continue;
     }
+    if (!pack.packed) {
+      EXPECT_TRUE(backend() == Backend::cuda && shape.inputs(0) > 512) << "only a small GPU may lack room for a tile";
+      continue;
+    }
     reference::Mlp mlp;
     for (int layer = 0; layer < shape.layers; ++layer) {
       pack.weights[layer] = input(mlp.weights.emplace_back(random(shape.inputs(layer) * shape.widths[layer],
