@@ -55,6 +55,12 @@ target_link_libraries(fuzz_entry PRIVATE infoflow_kernel_headers)
 if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
   add_executable(fuzz_parsers fuzz/parsers.cpp)
   target_link_libraries(fuzz_parsers PRIVATE fuzz_entry infoflow_ifm -fsanitize=fuzzer)
+  # No parser calls these, and Clang 16 crashes when it instruments them.
+  foreach(isa portable avx2 avx512)
+    if(TARGET infoflow_${isa})
+      target_compile_options(infoflow_${isa} PRIVATE -fno-sanitize=all -O0)
+    endif()
+  endforeach()
 endif()
 
 foreach(program dump_step dump_logits)
