@@ -28,7 +28,7 @@ figure{margin:0;min-width:0}svg{width:100%}svg text{font-size:11px;fill:var(--so
 .legend i{display:inline-block;width:14px;height:4px;margin:0 6px 3px 0;border-radius:2px;background:var(--c)}
 table{border-collapse:collapse;width:100%;font-variant-numeric:tabular-nums}
 .results{font-size:clamp(12px,3vw,15px)}.results td,.results th{padding:5px 4px;text-align:right;border-bottom:1px solid var(--line)}
-.results .name{text-align:left;overflow-wrap:anywhere;vertical-align:top}.results .weights{text-align:left;white-space:nowrap}
+.results .name{min-width:4.5em;text-align:left;overflow-wrap:anywhere;vertical-align:top}.results .weights{text-align:left;white-space:nowrap}
 .grid{table-layout:fixed;text-align:center;font-size:12px}.grid td{padding:5px 0}.grid th{color:var(--soft)}
 .strip{display:grid;grid-template-columns:repeat(10,minmax(0,1fr));gap:3px;text-align:center;font-size:clamp(10px,2vw,14px);overflow-wrap:anywhere}
 .strip img{width:100%;display:block;image-rendering:pixelated;border-radius:3px}
