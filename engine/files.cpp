@@ -1,6 +1,7 @@
 #include "engine/files.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <array>
@@ -49,6 +50,16 @@ void FileHandle::write_at(std::uint64_t offset, std::span<const std::uint8_t> fr
     check(count > 0, "write", path_);
     from = from.subspan(count);
     offset += count;
+  }
+}
+
+// NFS passes an exclusive lock to its server only for a regular file that is open for writing.
+FileLock::FileLock(const Path& file) : file_(file, O_WRONLY | O_CREAT) {}
+
+bool FileLock::try_lock() { return flock(file_.descriptor(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
+
+void FileLock::lock() {
+  while (flock(file_.descriptor(), LOCK_EX) != 0 && errno == EINTR) {
   }
 }
 

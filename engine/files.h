@@ -47,4 +47,19 @@ class FileHandle {
   int descriptor_;
 };
 
+// Keeps other processes out, also those of other NFS clients, until its owner is destroyed or its process ends.
+// On a file system that has no locks, every attempt succeeds.
+class FileLock {
+ public:
+  // Creates the file if it is absent. It must stay in place, or a later process would lock another file.
+  explicit FileLock(const Path& file);
+
+  // Returns false if another holds the lock.
+  bool try_lock();
+  void lock();
+
+ private:
+  FileHandle file_;
+};
+
 }  // namespace infoflow
