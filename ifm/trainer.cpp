@@ -11,6 +11,7 @@
 #include "engine/checksum.h"
 #include "engine/scope.h"
 #include "ifm/metrics_log.h"
+#include "models/pretrained.h"
 
 namespace infoflow {
 namespace {

@@ -64,9 +64,6 @@ struct ModelOptions {
   DType dtype = DType::f32;  // of activations
 };
 
-// Loads a file with torchvision's or timm's names. Returns false if its head is another, and the model's own stays.
-bool load_pretrained(const Model& model, const Path& path);
-
 std::vector<std::string> model_names();
 std::unique_ptr<Model> make_model(const std::string& name, Initializer& initializer, const ModelOptions& options);
 

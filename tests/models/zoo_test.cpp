@@ -1,5 +1,5 @@
 #include "engine/program.h"
-#include "models/model.h"
+#include "models/pretrained.h"
 #include "tests/support.h"
 
 namespace infoflow {

@@ -1,6 +1,6 @@
 // dump_logits MODEL WEIGHTS IMAGES OUT: loads the weights as --init does. Writes its fp32 and bf16 logits for the NHWC
 // tensor "images" to OUT, and its own weights to OUT.weights, for compare_zoo.py.
-#include "models/model.h"
+#include "models/pretrained.h"
 
 namespace infoflow {
 namespace {
