@@ -4,7 +4,7 @@
 
 #include "apps/commands.h"
 #include "apps/text.h"
-#include "ifm/data/folders.h"
+#include "ifm/data/files/folders.h"
 
 namespace infoflow {
 namespace {

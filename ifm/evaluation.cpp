@@ -22,7 +22,8 @@ double agreement(const std::vector<int>& a, const std::vector<int>& b) {
 }
 
 std::vector<std::vector<double>> grid_of(const Schema& schema, const Tallies& tallies) {
-  std::vector grid(schema.classes(), std::vector<double>(schema.cues(), NAN));
+  std::vector grid(schema.classes(),
+                   std::vector<double>(schema.attributes.empty() ? 1 : schema.attributes[0].count(), NAN));
   for (const auto& [group, tally] : tallies) grid[group.first][group.second] = tally.accuracy();
   return grid;
 }

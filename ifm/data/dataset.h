@@ -9,8 +9,6 @@
 
 namespace infoflow {
 
-enum class Part : std::uint8_t { train, validation, test };
-
 struct Split {
   Part part = Part::test;
   bool aligned = false;  // in a composed set: each digit has its own class's shortcut

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/files.h"
+#include "ifm/data/schema.h"
 
 namespace infoflow {
 
@@ -29,5 +30,7 @@ std::string encode_png(const Image& image);
 Image central_square(const Image& image, int side);
 // That square of a file, as training and prediction both see it.
 Image read_square(const Path& path, int side, std::uint32_t* checksum = nullptr);
+// A file as a square of `input.resize`, as training and prediction both see it.
+Image read_square(const Path& path, const Preprocessing& input);
 
 }  // namespace infoflow

@@ -6,7 +6,7 @@
 
 #include "engine/checksum.h"
 #include "engine/ops.h"
-#include "ifm/data/folders.h"
+#include "ifm/data/files/folders.h"
 
 namespace infoflow {
 namespace {

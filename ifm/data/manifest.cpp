@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "ifm/data/folders.h"
+#include "ifm/data/files/folders.h"
 #include "ifm/data/listing.h"
 
 namespace infoflow {
@@ -208,7 +208,7 @@ Listing parse_manifest(std::string_view text, const Columns& columns, const std:
             kMostGroups);
     listing.schema.attributes.push_back(attribute);
     for (std::size_t row = 0; row < manifest.rows(); ++row) {
-      listing.images[row].cue = listing.images[row].cue * attribute.count() + values[row];
+      listing.images[row].cue = listing.images[row].cue * (attribute.count() + 1) + values[row];
     }
   }
   return listing;

@@ -2,7 +2,7 @@
 #include <array>
 
 #include "engine/error.h"
-#include "ifm/data/folders.h"
+#include "ifm/data/files/folders.h"
 #include "ifm/data/sources.h"
 
 namespace infoflow {

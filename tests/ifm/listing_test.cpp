@@ -48,8 +48,8 @@ TEST(Manifest, FlagsNameOtherColumnsAndNumbersSortAsNumbers) {
   const std::string text = "f,Kind,a,b,place\n1,10,x,p,0\n2,9,y,q,1\n3,-1,y,p,1\n";
   const Listing listing = parse(text, {"F", "kind", "", {"a", "b"}});
   EXPECT_THAT(listing.schema.label.values, ElementsAre("-1", "9", "10"));
-  EXPECT_THAT(lines_of(listing), ElementsAre("1 10 0 -1", "2 9 3 -1", "3 -1 2 -1"));
-  EXPECT_EQ((std::array{listing.schema.value_in(2, 0), listing.schema.value_in(2, 1)}), (std::array{1, 0}));
+  EXPECT_THAT(lines_of(listing), ElementsAre("1 10 0 -1", "2 9 4 -1", "3 -1 3 -1"));
+  EXPECT_EQ((std::array{listing.schema.value_in(3, 0), listing.schema.value_in(3, 1)}), (std::array{1, 0}));
   EXPECT_TRUE(parse(text, {"f", "kind", "", {"none"}}).schema.attributes.empty());
 }
 

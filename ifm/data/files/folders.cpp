@@ -1,4 +1,4 @@
-#include "ifm/data/folders.h"
+#include "ifm/data/files/folders.h"
 
 #include <algorithm>
 #include <array>
