@@ -19,13 +19,14 @@ __global__ void __launch_bounds__(kThreads) crop_batch(const __grid_constant__ C
     const auto [y, x] = side.split(pixel);
     const Taps rows = call.row_taps(window, y);
     const Taps columns = call.column_taps(window, x);
+    const bool erased = window.erases(y, x);
     const auto blended = [&](int at) {
       return blend<float>(call.row(window, rows.low)[at], call.row(window, rows.high)[at], rows.share);
     };
 #pragma unroll
     for (int c = 0; c < 3; ++c) {
       const float byte = blend(blended(3 * columns.low + c), blended(3 * columns.high + c), columns.share);
-      call.images.as<T>()[3 * (image * area + pixel) + c] = T(call.normalized(byte, c));
+      call.images.as<T>()[3 * (image * area + pixel) + c] = T(erased ? 0.0F : call.normalized(byte, c));
     }
   }
 }

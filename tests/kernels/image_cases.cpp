@@ -76,11 +76,32 @@ TEST_P(KernelTest, ComposeBatch) {
   }
 }
 
+// Moves a square image, fills the gap as PyTorch's reflecting pad does, and erases.
+Values shifted_and_erased(const Values& image, int side, const CropBatch::Window& window) {
+  std::vector<int> padded;  // side - 1, ..., 1, 0, 1, ..., side - 1, ..., 0
+  for (int at = 1 - side; at < side; ++at) padded.push_back(std::abs(at));
+  for (int at = side - 2; at >= 0; --at) padded.push_back(at);
+  Values result(image.size());
+  for (int i = 0; i < 3 * side * side; ++i) {
+    const int y = i / 3 / side;
+    const int x = i / 3 % side;
+    const int pixel = padded.at(side - 1 + y - window.down) * side + padded.at(side - 1 + x - window.right);
+    result[i] = window.erases(y, x) ? 0 : image[3 * pixel + i % 3];
+  }
+  return result;
+}
+
 // The window that the kernel draws is cut out, and resized by the reference.
 TEST_P(KernelTest, CropBatch) {
   constexpr int kBatch = 7;
-  for (const auto& [stored, side, least, staged] :
-       {std::tuple(1, 1, 0, 0), {9, 6, 0, 0}, {11, 8, 5, 0}, {40, 35, 30, 3}}) {
+  for (const auto& [stored, side, least, staged, shift_share, erase_share] : {std::tuple(1, 1, 0, 0, 0.0F, 0.0F),
+                                                                              {9, 6, 0, 0, 0, 0},
+                                                                              {11, 8, 5, 0, 0, 0},
+                                                                              {40, 35, 30, 3, 0, 0},
+                                                                              {1, 1, 0, 0, 1, 0},
+                                                                              {5, 5, 0, 0, 1, 1},
+                                                                              {11, 8, 5, 0, 0, 0.4F},
+                                                                              {40, 35, 30, 3, 0.125F, 0.25F}}) {
     const int pitch = round_up(3 * stored * stored, 16);
     std::vector<int> records(3 * kBatch * pitch);
     for (int& byte : records) byte = random_int(0, 255);
@@ -95,6 +116,8 @@ TEST_P(KernelTest, CropBatch) {
                    .side = side,
                    .least_window = least,
                    .flip = least > 0,
+                   .shift_share = shift_share,
+                   .erase_share = erase_share,
                    .scale = {0.01F, 0.02F, 0.03F},
                    .shift = {-1, -2, -3},
                    .step = ints({4}),
@@ -122,7 +145,7 @@ TEST_P(KernelTest, CropBatch) {
       }
       const Values resized =
           reference::upsample({1, window.side, window.side, 3}, side, side, false, cut, Values(3 * side * side)).y;
-      expected.insert(expected.end(), resized.begin(), resized.end());
+      std::ranges::copy(shifted_and_erased(resized, side, window), std::back_inserter(expected));
       labels.push_back(10 + example);
     }
     EXPECT_EQ(kinds.size() > 2, least > 0);
@@ -130,6 +153,53 @@ TEST_P(KernelTest, CropBatch) {
     expect("labels", call.labels, labels);
     for (double& label : labels) label += 10;
     expect("cues", call.cues, labels);
+  }
+}
+
+std::vector<CropBatch::Window> draw_windows(float shift_share, float erase_share) {
+  const CropBatch call{.stored_side = 20,
+                       .order = {.count = 50, .shuffled = true, .random = {1, 2}},
+                       .side = 16,
+                       .least_window = 12,
+                       .flip = true,
+                       .shift_share = shift_share,
+                       .erase_share = erase_share};
+  std::vector<CropBatch::Window> windows(2000);
+  for (int image = 0; image < std::ssize(windows); ++image) windows[image] = call.window(image);
+  return windows;
+}
+
+TEST(CropWindow, ShiftsAndErasingAreOffAtZeroAndChangeNoOtherDraw) {
+  const auto plain = draw_windows(0, 0);
+  const auto varied = draw_windows(0.25F, 0.5F);
+  const auto cut = [](const CropBatch::Window& w) { return std::tuple(w.example, w.top, w.left, w.side, w.mirrored); };
+  EXPECT_TRUE(std::ranges::equal(plain, varied, {}, cut, cut));
+  for (const CropBatch::Window& window : plain) {
+    ASSERT_EQ(std::pair(window.down, window.right), std::pair(0, 0));
+    ASSERT_EQ(window.erased_rows.begin, window.erased_rows.end);
+  }
+}
+
+TEST(CropWindow, EveryShiftWithinTheShareIsDrawn) {
+  std::set<std::pair<int, int>> shifts;
+  for (const CropBatch::Window& window : draw_windows(0.125F, 0)) {
+    ASSERT_LE(std::max(std::abs(window.down), std::abs(window.right)), 2);
+    shifts.emplace(window.down, window.right);
+  }
+  EXPECT_EQ(shifts.size(), 25);
+}
+
+// So a cue at the image's edge is hidden no more often than one in its middle.
+TEST(CropWindow, APixelIsErasedAtMostAsOftenAsTheSquaresShareOfTheArea) {
+  const auto windows = draw_windows(0, 0.5F);
+  const auto erased_share = [&](int y, int x) {
+    const auto times = std::ranges::count_if(windows, [&](const auto& window) { return window.erases(y, x); });
+    return static_cast<double>(times) / static_cast<double>(windows.size());
+  };
+  EXPECT_NEAR(erased_share(8, 8), 0.25, 0.03);
+  for (int pixel = 0; pixel < 16 * 16; ++pixel) {
+    ASSERT_GT(erased_share(pixel / 16, pixel % 16), 0.04);
+    ASSERT_LT(erased_share(pixel / 16, pixel % 16), 0.28);
   }
 }
 

@@ -33,6 +33,7 @@ void crop_image(const CropBatch call, int image, const Buffers buffers) {
             call.normalized(blend(buffers.blended[3 * low + c], buffers.blended[3 * high + c], share), c);
       }
     }
+    for (int x = window.erased_columns.begin; window.erases(y, x); ++x) std::fill_n(buffers.row + 3 * x, 3, 0.0F);
     copy_row(call.images.as<T>() + (image * call.side + y) * 3 * call.side, buffers.row, 3 * call.side);
   }
 }
