@@ -9,6 +9,7 @@ endforeach()
 set(headers ${CMAKE_INSTALL_INCLUDEDIR}/infoflow)
 install(DIRECTORY kernels engine models DESTINATION ${headers} FILES_MATCHING PATTERN *.h PATTERN vector EXCLUDE)
 install(FILES ifm/information_flow.h DESTINATION ${headers}/ifm)
+install(DIRECTORY ifm/flow DESTINATION ${headers}/ifm FILES_MATCHING PATTERN *.h)
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/InfoFlow)
 install(EXPORT InfoFlow NAMESPACE InfoFlow:: FILE InfoFlowTargets.cmake DESTINATION ${package})

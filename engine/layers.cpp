@@ -68,13 +68,4 @@ Tensor Mlp::operator()(const Tensor& x) const {
   return hidden;
 }
 
-CriticWeights Mlp::as_critic() const {
-  CriticWeights critic{.slope = slope_};
-  for (const Linear& layer : layers_) {
-    critic.weights.push_back(layer.weight);
-    critic.biases.push_back(layer.bias);
-  }
-  return critic;
-}
-
 }  // namespace infoflow

@@ -48,7 +48,8 @@ class Mlp : public Module {
  public:
   Mlp(Initializer& initializer, int inputs, const std::vector<int>& hidden, int outputs, float slope);
   Tensor operator()(const Tensor& x) const;
-  CriticWeights as_critic() const;
+  const std::deque<Linear>& layers() const { return layers_; }
+  float slope() const { return slope_; }
 
  private:
   std::deque<Linear> layers_;

@@ -3,12 +3,10 @@
 
 #include "engine/autograd.h"
 #include "kernels/convolution.h"
-#include "kernels/objective.h"
 #include "kernels/random.h"
 
 namespace infoflow {
 
-using kernels::Bound;
 using kernels::RandomStream;
 using kernels::Window;
 
@@ -93,24 +91,10 @@ Tensor upsample_bilinear(const Tensor& x, const Grid& grid);
 // Only those are computed. The result is [images, ..., channels].
 Tensor sample_features(const Tensor& map, const Grid& grid, const Tensor& positions);
 
-// An MLP with LeakyReLU on [x; z], whose last layer has one output.
-struct CriticWeights {
-  std::vector<Tensor> weights, biases;
-  float slope = 0.2F;
-};
-// The fp32 scores of x[..., channels] and z[..., channels], whose other axes broadcast.
-Tensor composed_critic(const Tensor& x, const Tensor& z, const CriticWeights& critic);
-// The scores [..., 2] of x[..., channels] with each of its two z[..., 2, channels]. Fused where the back end can.
-Tensor pair_critic(const Tensor& x, const Tensor& z, const CriticWeights& critic);
-
 // Losses, as fp32 scalars.
 
 // The mean over logits[rows, classes], for i32 labels[rows].
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels);
-// F, from the fp32 scores[..., 2] of joint and marginal pairs.
-Tensor information_bound(const Tensor& scores, Bound bound);
-// InfoNCE, from the scores[..., K, K] of each x with each z. The joint pairs are on the diagonal.
-Tensor info_nce(const Tensor& scores);
 
 // Random draws. `step` is an i32 counter, or undefined for step 0.
 

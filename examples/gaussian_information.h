@@ -1,13 +1,14 @@
-// Estimates a mutual information that is known, with nothing but the engine's public API.
+// Estimates a mutual information that is known, with nothing but the libraries' public API.
 // x is a standard normal in 20 dimensions, and z = rho x + sqrt(1 - rho^2) noise, so I(x; z) = -10 ln(1 - rho^2).
 #pragma once
 
 #include <cmath>
 #include <optional>
 
-#include "engine/layers.h"
 #include "engine/optimizer.h"
 #include "engine/program.h"
+#include "ifm/flow/bounds.h"
+#include "ifm/flow/critic.h"
 
 namespace example {
 
@@ -33,10 +34,10 @@ inline double estimate_information(Device device, std::optional<Bound> bound, do
     const Tensor z = affine(x, rho) + affine(normal("noise"), std::sqrt(1 - rho * rho));
     if (!bound) {
       return info_nce(composed_critic(x.reshape({-1, kChoices, 1, kDimensions}),
-                                      z.reshape({-1, 1, kChoices, kDimensions}), critic.as_critic()));
+                                      z.reshape({-1, 1, kChoices, kDimensions}), as_critic(critic)));
     }
     const Tensor joint_and_marginal = concatenate({z, normal("independent z")}, 1);
-    return information_bound(pair_critic(x.reshape({samples, kDimensions}), joint_and_marginal, critic.as_critic()),
+    return information_bound(pair_critic(x.reshape({samples, kDimensions}), joint_and_marginal, as_critic(critic)),
                              *bound);
   };
 

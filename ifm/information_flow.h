@@ -4,7 +4,8 @@
 
 #include <optional>
 
-#include "engine/layers.h"
+#include "ifm/flow/bounds.h"
+#include "ifm/flow/critic.h"
 
 namespace infoflow {
 

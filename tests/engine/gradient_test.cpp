@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "engine/ops.h"
+#include "ifm/information_flow.h"
 #include "tests/support.h"
 
 namespace infoflow {

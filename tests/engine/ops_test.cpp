@@ -2,6 +2,7 @@
 
 #include "engine/layers.h"
 #include "engine/recording.h"
+#include "ifm/flow/critic.h"
 #include "tests/support.h"
 
 namespace infoflow {
@@ -72,8 +73,8 @@ TEST_P(Ops, TheFusedCriticEqualsTheComposedOne) {
       }
       return all;
     };
-    const auto fused = results(pair_critic(x, z, critic.as_critic()));
-    const auto composed = results(composed_critic(x.reshape({100, 7, 1, 32}), z, critic.as_critic()));
+    const auto fused = results(pair_critic(x, z, as_critic(critic)));
+    const auto composed = results(composed_critic(x.reshape({100, 7, 1, 32}), z, as_critic(critic)));
     for (std::size_t index = 0; index < fused.size(); ++index) {
       EXPECT_LT(relative_error(fused[index], composed[index]), tolerance) << index;
     }

@@ -7,6 +7,7 @@
 #include "engine/layers.h"
 #include "engine/optimizer.h"
 #include "engine/planning.h"
+#include "ifm/information_flow.h"
 #include "tests/support.h"
 
 namespace infoflow {
@@ -40,7 +41,7 @@ class Toy : public Module {
     const Tensor coarse = strided_.activated(fine, 0.2F);
     const Positions at = draw_positions(draw, 32, 5, {4, 4});
     const Tensor scores = pair_critic(sample_features(fine, {4, 4}, at.joint),
-                                      sample_features(coarse, {4, 4}, at.pairs), critic_.as_critic());
+                                      sample_features(coarse, {4, 4}, at.pairs), as_critic(critic_));
     const Tensor labels = argmax(mean(images.reshape({32, 64, 3}), 1));
     loss = cross_entropy(head_(coarse), labels) - information_bound(scores, Bound::dv);
     backward(loss);

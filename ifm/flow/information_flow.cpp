@@ -58,15 +58,15 @@ Tensor Flow::operator()(const Tensor& fine, const Tensor& coarse, const Draw& dr
     const Tensor z = sample_features(coarse, grid_of(fine), at.joint);
     const int images = x.extent(0);
     return info_nce(composed_critic(x.reshape({images, options_.samples, 1, -1}),
-                                    z.reshape({images, 1, options_.samples, -1}), critic_.as_critic()));
+                                    z.reshape({images, 1, options_.samples, -1}), as_critic(critic_)));
   }
   Tensor z = sample_features(coarse, grid_of(fine), at.pairs);
   if (options_.marginals_from_other_images) z = rotate_marginals(z);
-  return information_bound(pair_critic(x, z, critic_.as_critic()), *objective_.bound);
+  return information_bound(pair_critic(x, z, as_critic(critic_)), *objective_.bound);
 }
 
 Tensor Flow::score_map(const Tensor& fine, const Tensor& coarse) const {
-  return composed_critic(fine, upsample_bilinear(coarse, grid_of(fine)), critic_.as_critic());
+  return composed_critic(fine, upsample_bilinear(coarse, grid_of(fine)), as_critic(critic_));
 }
 
 }  // namespace infoflow

@@ -1,6 +1,7 @@
-#include "kernels/critic.h"
+#include "ifm/flow/critic.h"
 
 #include "engine/ops/support.h"
+#include "kernels/critic.h"
 
 namespace infoflow {
 namespace {
@@ -36,6 +37,15 @@ kernels::CriticShape shape_to_fuse(const Tensor& x, const Tensor& z, const Criti
 }
 
 }  // namespace
+
+CriticWeights as_critic(const Mlp& network) {
+  CriticWeights critic{.slope = network.slope()};
+  for (const Linear& layer : network.layers()) {
+    critic.weights.push_back(layer.weight);
+    critic.biases.push_back(layer.bias);
+  }
+  return critic;
+}
 
 Tensor composed_critic(const Tensor& x, const Tensor& z, const CriticWeights& critic) {
   require_critic(x, z, critic);
