@@ -43,7 +43,7 @@ void record_backward(Tensor& result, const std::vector<Tensor>& inputs, Backward
   auto node = std::make_shared<GradientNode>();
   node->backward = std::move(pass);
   for (const Tensor& input : inputs) {
-    if (input.node()) node->inputs.push_back(input.node());
+    if (input.requires_gradient()) node->inputs.push_back(input.node());
   }
   node->shape = result.shape();
   node->scope = Scope::path();
@@ -52,7 +52,7 @@ void record_backward(Tensor& result, const std::vector<Tensor>& inputs, Backward
 }
 
 kernels::Sink gradient_sink(const Tensor& input) {
-  if (!input.node()) return {};
+  if (!input.requires_gradient()) return {};
   GradientNode& node = *input.node();
   if (!node.gradient || node.borrowed) {
     const Tensor own = Tensor::empty(input.shape(), input.dtype(), input.device());
@@ -64,7 +64,7 @@ kernels::Sink gradient_sink(const Tensor& input) {
 }
 
 void pass_gradient(const Tensor& input, const Tensor& gradient) {
-  if (!input.node()) return;
+  if (!input.requires_gradient()) return;
   GradientNode& node = *input.node();
   if (node.gradient || gradient.dtype() != input.dtype()) {
     return launch(input.device(), kernels::copy_call(gradient.in(), gradient_sink(input)));

@@ -22,7 +22,7 @@ struct GradientNode {
   bool spent = false;
 
   Tensor bf16_copy;     // of a parameter, kept current by its optimiser
-  bool frozen = false;  // a parameter that will not change again
+  bool frozen = false;  // a parameter that is not trained
 };
 
 // The same data, as a leaf whose gradient is wanted.

@@ -40,12 +40,16 @@ BatchNorm2d::BatchNorm2d(const Initializer& initializer, int channels)
       running{initializer.constant({channels}, 0.0F), initializer.constant({channels}, 1.0F)} {
   add_parameter({"weight", &weight});
   add_parameter({"bias", &bias});
-  add_buffer({"running_mean", &running.mean});
-  add_buffer({"running_var", &running.variance});
+  add_running_moments(running, weight);
+}
+
+Tensor BatchNorm2d::operator()(const Tensor& x, NormOptions options) const {
+  options.training = options.training && !weight.is_frozen();
+  return batch_norm(x, weight, bias, running, options);
 }
 
 Tensor BatchNorm2d::after(const Conv2d& conv, const Tensor& x, NormOptions options) const {
-  const Tensor y = conv(x, options.training ? &options.known : nullptr);
+  const Tensor y = conv(x, options.training && !weight.is_frozen() ? &options.known : nullptr);
   options.reuse_input = true;
   return (*this)(y, options);
 }

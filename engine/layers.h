@@ -33,9 +33,8 @@ class Conv2d : public Module {
 class BatchNorm2d : public Module {
  public:
   BatchNorm2d(const Initializer& initializer, int channels);
-  Tensor operator()(const Tensor& x, const NormOptions& options) const {
-    return batch_norm(x, weight, bias, running, options);
-  }
+  // Once frozen, it uses and keeps its running moments even when training.
+  Tensor operator()(const Tensor& x, NormOptions options) const;
   // norm(conv(x)), with the moments summed by the convolution.
   Tensor after(const Conv2d& conv, const Tensor& x, NormOptions options) const;
 

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "engine/recording.h"
+
 namespace infoflow {
 namespace {
 
@@ -33,6 +35,16 @@ void append(std::vector<NamedTensor>& to, const std::vector<NamedTensor>& more) 
 }
 
 }  // namespace
+
+void freeze(const std::vector<NamedTensor>& parameters, DType compute) {
+  require(Recording::current() == nullptr, "parameters cannot be frozen while a step is being recorded");
+  for (const NamedTensor& parameter : parameters) {
+    require(parameter.tensor->node() != nullptr, "'{}' is not a parameter, so it cannot be frozen", parameter.name);
+    GradientNode& node = *parameter.tensor->node();
+    node.frozen = true;
+    if (compute == DType::bf16 && !node.bf16_copy) node.bf16_copy = cast(parameter.tensor->detach(), compute);
+  }
+}
 
 TensorMap export_tensors(const std::vector<NamedTensor>& tensors) {
   TensorMap stored;
@@ -70,11 +82,12 @@ std::vector<NamedTensor> Module::tensors() const {
   return all;
 }
 
-void Module::freeze(DType compute) const {
-  for (const NamedTensor& parameter : parameters_) {
-    parameter.tensor->node()->frozen = true;
-    if (compute == DType::bf16) parameter.tensor->node()->bf16_copy = cast(parameter.tensor->detach(), compute);
+std::vector<Moments> Module::moving_moments() const {
+  std::vector<Moments> moving;
+  for (const Norm& norm : norms_) {
+    if (!norm.weight->is_frozen()) moving.push_back(*norm.running);
   }
+  return moving;
 }
 
 void Module::add_parameter(const NamedTensor& parameter) {
@@ -82,9 +95,16 @@ void Module::add_parameter(const NamedTensor& parameter) {
   parameters_.push_back(parameter);
 }
 
+void Module::add_running_moments(Moments& running, const Tensor& weight) {
+  add_buffer({"running_mean", &running.mean});
+  add_buffer({"running_var", &running.variance});
+  norms_.push_back({&running, &weight});
+}
+
 void Module::add_child(const std::string& name, const Module& child) {
   append(parameters_, with_prefix(name + '.', child.parameters_));
   append(buffers_, with_prefix(name + '.', child.buffers_));
+  norms_.insert(norms_.end(), child.norms_.begin(), child.norms_.end());
 }
 
 std::vector<NamedTensor> with_prefix(const std::string& prefix, std::vector<NamedTensor> tensors) {

@@ -14,6 +14,18 @@ struct NamedTensor {
   bool flat_in_file = false;
 };
 
+// Parameters that are frozen, or trained at one rate, together.
+struct ParameterGroup {
+  std::string name;
+  std::vector<NamedTensor> parameters;
+  float rate = 1.0F, decay = 1.0F;  // factors on an optimiser's learning rate and weight decay
+};
+
+// Stops training these: they get no gradient, an optimiser made afterwards leaves them out, and a batch norm keeps its
+// running moments. Gradients still pass through their layers to an input that wants one. Steps no longer convert or
+// rearrange them each time, so new values are only sure to reach the Programs that are recorded afterwards.
+void freeze(const std::vector<NamedTensor>& parameters, DType compute);
+
 // Host copies under PyTorch's layouts.
 TensorMap export_tensors(const std::vector<NamedTensor>& tensors);
 // Checks all names and shapes before it changes anything. `source` names the file in errors.
@@ -45,16 +57,25 @@ class Module {
   const std::vector<NamedTensor>& parameters() const { return parameters_; }
   // The parameters, then the buffers.
   std::vector<NamedTensor> tensors() const;
-  // Promises that the weights will not change again, so that steps need not convert or rearrange them each time.
-  void freeze(DType compute) const;
+  void freeze(DType compute) const { infoflow::freeze(parameters_, compute); }
+  // The running moments that training moves: those of the batch norms that are not frozen.
+  std::vector<Moments> moving_moments() const;
 
  protected:
   void add_parameter(const NamedTensor& parameter);
   void add_buffer(const NamedTensor& buffer) { buffers_.push_back(buffer); }
+  // Adds the moments as buffers. They stay as they are once `weight` is frozen.
+  void add_running_moments(Moments& running, const Tensor& weight);
   void add_child(const std::string& name, const Module& child);
 
  private:
+  struct Norm {
+    const Moments* running;
+    const Tensor* weight;
+  };
+
   std::vector<NamedTensor> parameters_, buffers_;
+  std::vector<Norm> norms_;
 };
 
 std::vector<NamedTensor> with_prefix(const std::string& prefix, std::vector<NamedTensor> tensors);

@@ -65,6 +65,9 @@ struct ConvOptions {
 // The weight is [filters, height, width, channels].
 Tensor conv2d(const Tensor& x, const Tensor& weight, const ConvOptions& options = {});
 
+// The share of the way to a batch's moments that the running ones move in a step.
+inline constexpr float kNormMomentum = 0.1F;
+
 struct NormOptions {
   bool training = true;      // use the batch's moments, and move the running ones towards them
   float slope = 1.0F;        // of a LeakyReLU after the norm: 1 is none, and 0 is ReLU

@@ -98,6 +98,9 @@ Tensor Tensor::region(int offset, Shape shape) const {
   return result;
 }
 
+bool Tensor::requires_gradient() const { return node_ && !node_->frozen; }
+bool Tensor::is_frozen() const { return node_ && node_->frozen; }
+
 kernels::View Tensor::view() const {
   if (!storage_) return {};
   if (Recording* recording = Recording::current(); recording != nullptr && storage_->owner) recording->keep(storage_);

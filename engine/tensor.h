@@ -73,7 +73,9 @@ class Tensor {
   kernels::In in() const { return {view()}; }
   kernels::Out out() const { return {view()}; }
 
-  bool requires_gradient() const { return node_ != nullptr; }
+  // False for a frozen parameter.
+  bool requires_gradient() const;
+  bool is_frozen() const;
   const std::shared_ptr<GradientNode>& node() const { return node_; }
   void set_node(std::shared_ptr<GradientNode> node) { node_ = std::move(node); }
 

@@ -71,7 +71,7 @@ struct NormForward {
   Out y;
   Out winners;                         // optional, when pooling: the x that each y came from
   Out running_mean, running_variance;  // optional: moved towards this batch's moments
-  float momentum = 0.1F;
+  float momentum = 0.0F;
   In residual;  // optional, without pooling: added before the activation
 
   void views(auto&& visit) {

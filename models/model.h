@@ -33,6 +33,10 @@ class Model : public Module {
   const std::vector<TapInfo>& taps() const { return taps_; }
 
   std::vector<std::string> tap_names() const;
+  // One for each tap that has parameters, under the tap's name, and then "head" if there is a linear head.
+  const std::vector<ParameterGroup>& groups() const { return groups_; }
+  // The head's logits for `ModelOutput::features`.
+  Tensor classify(const Tensor& features) const;
   // Null if the logits do not come from a linear layer.
   const Linear* head() const { return head_.get(); }
   const std::string& head_name() const { return head_name_; }
@@ -40,12 +44,18 @@ class Model : public Module {
   virtual void adopt(TensorMap& /*weights*/) const {}
 
  protected:
+  // Comes last. Parameters that were added after the last tap, such as a final norm's, join that tap's group.
   void add_head(const std::string& name, Initializer& initializer, const Shape& features, int classes);
   // Sets the output's features and logits.
   void classify(const Tensor& features, ModelOutput& output) const;
-  void add_tap(const std::string& name, int channels) { taps_.push_back({name, channels}); }
+  // The parameters that were added since the tap before become this tap's group.
+  void add_tap(const std::string& name, int channels);
 
  private:
+  void group_new_parameters(const std::string& name);
+
+  std::vector<ParameterGroup> groups_;
+  std::size_t grouped_ = 0;  // parameters
   std::vector<TapInfo> taps_;
   std::unique_ptr<Linear> head_;
   std::string head_name_;

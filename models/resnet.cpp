@@ -58,9 +58,9 @@ class ResNet final : public Model {
       : width_(options.width > 0 ? options.width : kDefaultWidth),
         small_stem_(small_stem),
         stem_(initializer, 3, width_, small_stem ? 3 : 7, small_stem ? 1 : 2) {
+    add_tap("input", 3);
     add_child("conv1", stem_.conv);
     add_child("bn1", stem_.norm);
-    add_tap("input", 3);
     add_tap("stem", width_);
     int channels = width_;
     for (std::size_t stage = 0; stage < stages_.size(); ++stage) {

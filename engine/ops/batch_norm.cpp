@@ -49,7 +49,7 @@ Tensor batch_norm(const Tensor& x, const Tensor& gamma, const Tensor& beta, cons
   const Tensor winners = options.pool && needs_backward({x, gamma, beta}) ? ops::empty_like(x, y.shape()) : Tensor();
   const Moments moved = options.training ? running : Moments{};
   launch(x.device(), kernels::NormForward{norm(), x.in(), y.out(), winners.out(), moved.mean.out(),
-                                          moved.variance.out(), 0.1F, residual.in()});
+                                          moved.variance.out(), kNormMomentum, residual.in()});
 
   record_backward(y, {x, gamma, beta, residual}, [=, output = residual ? y.detach() : Tensor()](const Tensor& dy) {
     kernels::Normalization differentiated = norm();

@@ -47,7 +47,7 @@ Tensor conv2d(const Tensor& x, const Tensor& weight, const ConvOptions& options)
     moments = *options.moments = {empty_floats(x, {shape.filters}), empty_floats(x, {shape.filters})};
   }
   kernels::ConvForward call{shape, x.in(), cast_weight.in(), y.out(), moments.mean.out(), moments.variance.out()};
-  if (weight.node() && weight.node()->frozen && !moments.mean && !device.is_cuda() && Recording::current() != nullptr) {
+  if (weight.is_frozen() && !moments.mean && !device.is_cuda() && Recording::current() != nullptr) {
     // The recording keeps these two.
     call.workspace = Tensor::persistent({1 + workspace_size(device, call)}, DType::f32, device).out();
     call.has_run = Tensor::zeros({}, DType::i32, device).out();

@@ -43,7 +43,8 @@ TEST_P(KernelTest, NormActivationAndPooling) {
                                 output(norm.out().count()),
                                 pool ? output(norm.out().count()) : Out{},
                                 state(Values(shape.channels, 2)),
-                                state(Values(shape.channels, 3))};
+                                state(Values(shape.channels, 3)),
+                                0.1F};
       run(forward);
       expect("y", forward.y, expected.y);
       reference::Moments running = moments;
