@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/autograd.h"
+#include "kernels/batch_order.h"
 #include "kernels/convolution.h"
 #include "kernels/random.h"
 
@@ -94,14 +95,35 @@ Tensor upsample_bilinear(const Tensor& x, const Grid& grid);
 // Only those are computed. The result is [images, ..., channels].
 Tensor sample_features(const Tensor& map, const Grid& grid, const Tensor& positions);
 
-// Losses, as fp32 scalars.
+// Losses and scores, in fp32, of logits[rows, classes] against i32 labels[rows].
 
-// The mean over logits[rows, classes], for i32 labels[rows].
-Tensor cross_entropy(const Tensor& logits, const Tensor& labels);
+struct CrossEntropyOptions {
+  Tensor weights;          // optional, fp32 [rows], with no gradient: the loss is sum(weight * row's loss) / rows
+  float smoothing = 0.0F;  // the share of each target that is spread evenly over all classes
+};
+// The mean over the rows.
+Tensor cross_entropy(const Tensor& logits, const Tensor& labels, const CrossEntropyOptions& options = {});
+// Each row's, as [rows].
+Tensor row_cross_entropy(const Tensor& logits, const Tensor& labels);
+// The share of rows whose label is the first class with the largest logit. It has no gradient.
+Tensor accuracy(const Tensor& logits, const Tensor& labels);
+
+// Tables of any type. These have no gradient. An index outside its table gives NaN, or -1 in i32.
+
+// table[indexes[i], ...] for i32 indexes[count], as [count, ...].
+Tensor look_up(const Tensor& table, const Tensor& indexes);
+// table[rows[i], columns[i], ...], as [count, ...].
+Tensor look_up(const Tensor& table, const Tensor& rows, const Tensor& columns);
+// Which example each image of this step's batch is, as i32 [images].
+Tensor example_ids(const kernels::BatchOrder& order, const Tensor& step, int images);
+// Copies into a tensor of the same size and type that outlives the step. Unlike `assign`, this can be recorded.
+void store(const Tensor& to, const Tensor& from);
 
 // Random draws. `step` is an i32 counter, or undefined for step 0.
 
 RandomStream random_stream(std::uint32_t seed, std::string_view name);
+// The same on the first rank, and another stream on each other rank.
+RandomStream rank_stream(std::uint32_t seed, std::string_view name);
 
 struct Draw {
   RandomStream random;

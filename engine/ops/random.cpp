@@ -1,5 +1,6 @@
 #include "engine/checksum.h"
 #include "engine/ops/support.h"
+#include "kernels/ranks.h"
 #include "kernels/sample.h"
 
 namespace infoflow {
@@ -15,6 +16,11 @@ Tensor random_fill(const Draw& draw, const Shape& shape, DType dtype, bool gauss
 }  // namespace
 
 RandomStream random_stream(std::uint32_t seed, std::string_view name) { return {seed, checksum_of(name)}; }
+
+RandomStream rank_stream(std::uint32_t seed, std::string_view name) {
+  const int rank = kernels::ranks().rank;
+  return rank == 0 ? random_stream(seed, name) : random_stream(seed, fmt::format("{} on rank {}", name, rank));
+}
 
 Tensor random_uniform(const Draw& draw, const Shape& shape, float low, float high, DType dtype) {
   return random_fill(draw, shape, dtype, false, high - low, low);

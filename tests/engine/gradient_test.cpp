@@ -129,6 +129,13 @@ TEST_P(Gradient, CriticsAndLosses) {
   }
   check("info_nce", {{2, 3, 3}}, [](const Inputs& in) { return info_nce(in[0]); });
   check("cross_entropy", {{3, 4}}, [&](const Inputs& in) { return cross_entropy(in[0], ints({3, 0, 1}, {3})); });
+  const CrossEntropyOptions options{.weights = positive(normal({3})), .smoothing = 0.2F};
+  check("weighted cross_entropy", {{3, 4}}, [&](const Inputs& in) {
+    return cross_entropy(in[0], ints({3, 0, 1}, {3}), options);
+  });
+  check("row_cross_entropy", {{3, 4}}, [&](const Inputs& in) {
+    return row_cross_entropy(in[0], ints({3, 0, 1}, {3}));
+  });
 }
 
 }  // namespace

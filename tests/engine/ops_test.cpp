@@ -1,7 +1,7 @@
 #include <numeric>
 
 #include "engine/layers.h"
-#include "engine/recording.h"
+#include "engine/program.h"
 #include "ifm/flow/critic.h"
 #include "tests/support.h"
 
@@ -31,6 +31,31 @@ TEST_P(Ops, BroadcastRearrangeAndReduce) {
   EXPECT_THAT(sum(x, 0).to_floats(), ElementsAre(3, 5, 7));
   EXPECT_THAT(mean(x, 1).to_floats(), ElementsAre(1, 4));
   EXPECT_THAT(argmax(flip(x, 1)).to_ints(), ElementsAre(0, 0));
+}
+
+TEST_P(Ops, TablesAreLookedUpAndStoredInARecordedStep) {
+  const Tensor table = counting({3, 2, 2});
+  const Tensor step = Tensor::zeros({}, DType::i32, device);
+  const Tensor columns = Tensor::from(std::vector{1, 0}, {2}, device);
+  const Tensor ids = Tensor::zeros({2}, DType::i32, device);
+  const Tensor cells = Tensor::zeros({2, 2}, DType::f32, device);
+  Tensor rows;
+  Program program(device, [&] {
+    store(ids, example_ids({.count = 3, .stride = 2}, step, 2));
+    store(cells, look_up(table, ids, columns));
+    rows = look_up(table, ids);
+  });
+  step.assign(std::vector{1});
+  program.run();
+  EXPECT_THAT(ids.to_ints(), ElementsAre(2, 0));
+  EXPECT_THAT(cells.to_floats(), ElementsAre(10, 11, 0, 1));
+  EXPECT_EQ(rows.shape(), (Shape{2, 2, 2}));
+  EXPECT_THAT(rows.to_floats(), ElementsAre(8, 9, 10, 11, 0, 1, 2, 3));
+  EXPECT_EQ(accuracy(cells, columns).item(), 0.5F);
+  EXPECT_THAT([&] { Program(device, [&] { store(exp(cells), cells); }); }, fails_with("temporary"));
+  EXPECT_THAT([&] { store(ids, cells); }, fails_with("one size, type and device"));
+  EXPECT_THAT([&] { look_up(table, cells); }, fails_with("i32 indexes"));
+  EXPECT_THAT([&] { cross_entropy(cells, columns, {.weights = cells}); }, fails_with("each of the 2 rows"));
 }
 
 TEST_P(Ops, UpsamplingGivesPyTorchsValues) {

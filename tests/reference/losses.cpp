@@ -96,16 +96,17 @@ Differentiated bound(const std::string& name, const Values& scores) {
   return result;
 }
 
-Differentiated cross_entropy(const Values& logits, const std::vector<int>& labels) {
+Differentiated cross_entropy(const Values& logits, const std::vector<int>& labels, double smoothing) {
   const auto rows = static_cast<int>(labels.size());
   const int classes = static_cast<int>(logits.size()) / rows;
-  Differentiated result{{0}};
+  Differentiated result{.y = Values(rows)};
   for (int row = 0; row < rows; ++row) {
     const Values own(logits.begin() + row * classes, logits.begin() + (row + 1) * classes);
     const double log_total = log_sum_exp(own);
-    result.y[0] += (log_total - own[labels[row]]) / rows;
     for (int c = 0; c < classes; ++c) {
-      result.dx.push_back((std::exp(own[c] - log_total) - (c == labels[row] ? 1 : 0)) / rows);
+      const double target = (c == labels[row] ? 1 - smoothing : 0) + smoothing / classes;
+      result.y[row] += target * (log_total - own[c]);
+      result.dx.push_back(std::exp(own[c] - log_total) - target);
     }
   }
   return result;

@@ -48,6 +48,7 @@ Critic critic(const Mlp& mlp, const Values& x, const Values& z, int samples, dou
               const Values& dscores);
 
 Differentiated bound(const std::string& name, const Values& scores);
-Differentiated cross_entropy(const Values& logits, const std::vector<int>& labels);
+// Each row's loss, and the gradient of that with respect to the row's logits.
+Differentiated cross_entropy(const Values& logits, const std::vector<int>& labels, double smoothing);
 
 }  // namespace infoflow::reference

@@ -1,4 +1,4 @@
-// The bounds and the cross-entropy. Their maths is all in the shared headers.
+// The bounds, the cross-entropy and the accuracy. Their maths is all in the shared headers.
 #include "kernels/cpu/vector/simd.h"
 #include "kernels/cross_entropy.h"
 #include "kernels/objective.h"
@@ -16,7 +16,7 @@ struct OneLane {
   static float max(float value) { return value; }
 };
 
-int rows_per_thread(const In& logits, const In& labels) { return kLogitsPerThread / (logits.count / labels.count); }
+int rows_per_thread(const LabelledLogits& batch) { return kLogitsPerThread / batch.classes(); }
 
 }  // namespace
 
@@ -47,24 +47,26 @@ void run(const BoundBackward& call) {
 }
 
 template <>
-std::int64_t workspace_floats(const CrossEntropyForward& call) {
-  return call.labels.count;
-}
-
-template <>
 void run(const CrossEntropyForward& call) {
-  const int rows = call.labels.count;
-  parallel_for(rows, rows_per_thread(call.logits, call.labels),
-               [&](int row) { call.workspace.as()[row] = call.row_loss(row, OneLane{}); });
+  const int rows = call.batch.rows();
+  parallel_for(rows, rows_per_thread(call.batch),
+               [&](int row) { call.losses.as()[row] = call.row_loss(row, OneLane{}); });
+  if (!call.mean) return;
   double total = 0.0;
-  for (int row = 0; row < rows; ++row) total += call.workspace.as()[row];
-  *call.loss.as() = static_cast<float>(total / rows);
+  for (int row = 0; row < rows; ++row) total += call.losses.as()[row];
+  *call.mean.as() = static_cast<float>(total / rows);
 }
 
 template <>
 void run(const CrossEntropyBackward& call) {
-  parallel_for(call.labels.count, rows_per_thread(call.logits, call.labels),
-               [&](int row) { call.compute_row(row, OneLane{}); });
+  parallel_for(call.batch.rows(), rows_per_thread(call.batch), [&](int row) { call.compute_row(row, OneLane{}); });
+}
+
+template <>
+void run(const Accuracy& call) {
+  int right = 0;
+  for (int row = 0; row < call.batch.rows(); ++row) right += call.is_right(row, OneLane{}) ? 1 : 0;
+  call.finish(right);
 }
 
 }  // namespace infoflow::kernels::cpu::INFOFLOW_ISA
