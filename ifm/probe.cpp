@@ -8,7 +8,7 @@
 #include <numeric>
 #include <set>
 
-#include "ifm/linear_fit.h"
+#include "ifm/analysis/linear_fit.h"
 
 namespace infoflow {
 namespace {
@@ -127,14 +127,16 @@ class Prober {
     const std::vector<int> rows(orders_[draw].begin(), orders_[draw].begin() + budget);
     std::vector<int> values(budget);
     std::ranges::transform(rows, values.begin(), [&](int row) { return validation_.value(schema_, attribute, row); });
-    return (*fit_)(rows, values, attribute == 0 ? schema_.classes() : schema_.attributes[attribute - 1].count());
+    return (*fit_)({.rows = rows,
+                    .labels = values,
+                    .classes = attribute == 0 ? schema_.classes() : schema_.attributes[attribute - 1].count()});
   }
 
   double accuracy(std::size_t attribute, int budget) const {
     const int draws = budget <= kLargestRedrawnBudget && budget < labelled() ? kDraws : 1;
     double right = 0;
     for (int draw = 0; draw < draws; ++draw) {
-      const auto [weight, bias] = fit(attribute, budget, draw);
+      const auto [weight, bias, penalty] = fit(attribute, budget, draw);
       const int classes = static_cast<int>(bias.size());
       const std::vector<int> guesses =
           argmax(linear(test_features_, Tensor::from(weight, {classes, test_features_.extent(1)}, device_),

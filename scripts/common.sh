@@ -25,6 +25,7 @@ configure() {
   install_packages g++ cmake ninja-build libfmt-dev libdnnl-dev librandom123-dev nlohmann-json3-dev libtoml11-dev \
     libcli11-dev zlib1g-dev libjpeg-dev libpng-dev libexif-dev libcsv-dev \
     libcurl4-openssl-dev libssl-dev libcpp-httplib-dev \
+    liblbfgs-dev \
     libgtest-dev libgmock-dev libboost-context-dev
   cmake --preset "$@"
 }

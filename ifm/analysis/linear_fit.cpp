@@ -1,0 +1,225 @@
+#include "ifm/analysis/linear_fit.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+
+#include "engine/ops.h"
+#include "ifm/analysis/fit_sample.h"
+#include "ifm/analysis/logistic_problem.h"
+#include "ifm/analysis/principal_axes.h"
+
+namespace infoflow {
+namespace {
+
+using Solution = LogisticProblem::Solution;
+
+// A share of the mean variance, so that a dead channel's rounding errors are not scaled up.
+constexpr double kVarianceFloor = 0.05;
+// Shares by which the objective may exceed its minimum, in a head that is returned and in one that is only scored.
+constexpr double kTolerance = 1e-4;
+constexpr double kFoldTolerance = 3e-2;
+constexpr std::array kPenalties{1e2, 1e1, 1e0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5};
+// From this penalty on, where fits grow slow, the search ends at the first that is not the best so far.
+constexpr double kWeakPenalty = 1e-1;
+// The search takes only as many folds as it needs to hold out this many rows.
+constexpr int kEnoughHeldOut = 400;
+// How far a class that was not fitted lies below the others, whose logits sum to zero.
+constexpr float kAbsentLogit = -30.0F;
+
+std::vector<float> weighted_means(const FeatureTable& features, const FitSample& sample) {
+  std::vector<double> sums(features.columns);
+  for (int index = 0; index < sample.size(); ++index) {
+    const std::span<const float> row = features.row(sample.rows[index]);
+    const double weight = sample.weights[index];
+    for (std::size_t column = 0; column < row.size(); ++column) sums[column] += weight * row[column];
+  }
+  const double total = std::accumulate(sample.weights.begin(), sample.weights.end(), 0.0);
+  for (double& sum : sums) sum /= total;
+  return {sums.begin(), sums.end()};
+}
+
+// One request, as a problem on standardised and rotated features.
+class Task {
+ public:
+  Task(const FeatureTable& features, const std::vector<float>& scales, const FitRequest& request, Device device)
+      : sample(request, features.rows()),
+        request_(request),
+        scales_(scales),
+        device_(device),
+        means_(weighted_means(features, sample)) {
+    std::vector<float> values;
+    values.reserve(count_elements({sample.size(), features.columns}));
+    for (const int row : sample.rows) {
+      const std::span<const float> given = features.row(row);
+      values.insert(values.end(), given.begin(), given.end());
+      const std::span<float> own = std::span(values).last(given.size());
+      for (std::size_t column = 0; column < own.size(); ++column)
+        own[column] = (own[column] - means_[column]) * scales[column];
+    }
+    const Tensor standardised = Tensor::from(values, {sample.size(), features.columns}, device);
+    values = std::vector<float>();
+    axes_ = std::make_unique<PrincipalAxes>(standardised);
+    problem = std::make_unique<LogisticProblem>(axes_->rotated(standardised), sample.labels, fitted_classes());
+  }
+
+  // Fits the rows that `folds` does not put in `fold`.
+  void solve_without(const std::vector<int>& folds, int fold, double penalty, Solution& solution) const {
+    LogisticProblem::Goal goal{
+        .weights = sample.weights, .penalty = penalty, .tolerance = kFoldTolerance, .poll = request_.poll};
+    for (int index = 0; index < sample.size(); ++index) {
+      if (folds[index] == fold) goal.weights[index] = 0;
+    }
+    problem->solve(goal, solution);
+  }
+
+  // Fits all rows.
+  LinearHead solve(double penalty, Solution& solution) const {
+    problem->solve({.weights = sample.weights, .penalty = penalty, .tolerance = kTolerance, .poll = request_.poll},
+                   solution);
+    const std::vector<float> rotated(solution.begin(), solution.end() - fitted_classes());
+    const Shape shape{fitted_classes(), static_cast<int>(rotated.size()) / fitted_classes()};
+    const std::vector<float> weights = axes_->original(Tensor::from(rotated, shape, device_)).to_floats();
+    const std::size_t columns = scales_.size();
+    LinearHead head{.weight = std::vector<float>(request_.classes * columns),
+                    .bias = std::vector(request_.classes, kAbsentLogit),
+                    .penalty = penalty};
+    for (int fitted = 0; fitted < fitted_classes(); ++fitted) {
+      double bias = solution[rotated.size() + fitted];
+      for (std::size_t column = 0; column < columns; ++column) {
+        const float weight = weights[fitted * columns + column] * scales_[column];
+        head.weight[sample.classes[fitted] * columns + column] = weight;
+        bias -= static_cast<double>(weight) * means_[column];
+      }
+      head.bias[sample.classes[fitted]] = static_cast<float>(bias);
+    }
+    return head;
+  }
+
+  int fitted_classes() const { return static_cast<int>(sample.classes.size()); }
+
+  FitSample sample;
+  std::unique_ptr<LogisticProblem> problem;
+
+ private:
+  const FitRequest& request_;
+  const std::vector<float>& scales_;
+  Device device_;
+  std::vector<float> means_;
+  std::unique_ptr<PrincipalAxes> axes_;
+};
+
+struct Choice {
+  double penalty = 0;
+  Solution start;
+};
+
+// By the weighted loss of held-out rows.
+Choice choose_penalty(const Task& task, int seed) {
+  const FitSample& sample = task.sample;
+  std::vector<int> folds = sample.deal(LinearFit::kFolds, seed);
+  std::vector<int> used;  // folds
+  int held_out = 0;
+  for (int index = 0; index < sample.size(); ++index) {
+    // A class's only row could not be told from the rest, so it is always fitted.
+    if (sample.weights[index] == 0 || sample.class_sizes[sample.labels[index]] == 1) folds[index] = -1;
+  }
+  for (int fold = 0; fold < LinearFit::kFolds && held_out < kEnoughHeldOut; ++fold) {
+    const auto rows = static_cast<int>(std::ranges::count(folds, fold));
+    if (rows > 0) used.push_back(fold);
+    held_out += rows;
+  }
+  // With nothing to hold out, the weights get a unit Gaussian prior.
+  Choice best{1.0 / task.fitted_classes(), task.problem->zeros()};
+  if (used.empty()) return best;
+
+  std::vector<Solution> solutions(used.size(), best.start);
+  double least = std::numeric_limits<double>::infinity();
+  for (const double penalty : kPenalties) {
+    double loss = 0;
+    for (std::size_t place = 0; place < used.size(); ++place) {
+      task.solve_without(folds, used[place], penalty, solutions[place]);
+      const std::vector<float> losses = task.problem->losses(solutions[place]);
+      for (int index = 0; index < sample.size(); ++index) {
+        if (folds[index] == used[place]) loss += static_cast<double>(sample.weights[index]) * losses[index];
+      }
+    }
+    if (loss < least) {
+      least = loss;
+      best = {penalty, solutions[0]};
+    } else if (penalty <= kWeakPenalty) {
+      break;
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+LinearFit::LinearFit(const FeatureTable& features, Device device) : features_(features), device_(device) {
+  require(features.rows() > 0, "a linear head cannot be fitted to an empty table");
+  device_.tf32 = false;
+  const std::vector<float> means =
+      weighted_means(features, FitSample({.labels = std::vector<int>(features.rows()), .classes = 1}, features.rows()));
+  std::vector<double> variances(features.columns);
+  for (int index = 0; index < features.rows(); ++index) {
+    const std::span<const float> row = features.row(index);
+    for (std::size_t column = 0; column < row.size(); ++column) {
+      const double deviation = row[column] - means[column];
+      variances[column] += deviation * deviation;
+    }
+  }
+  for (double& variance : variances) variance /= features.rows();
+  const double mean_variance = std::accumulate(variances.begin(), variances.end(), 0.0) / features.columns;
+  require(std::isfinite(mean_variance), "a linear head cannot be fitted to features that are not all finite");
+  for (const double variance : variances) {
+    scales_.push_back(variance == 0 ? 0.0F
+                                    : static_cast<float>(1 / std::sqrt(variance + kVarianceFloor * mean_variance)));
+  }
+}
+
+LinearHead LinearFit::operator()(const FitRequest& request) const {
+  if (request.penalty != 0) return path(request, {request.penalty})[0];
+  const Task task(features_, scales_, request, device_);
+  Choice choice = choose_penalty(task, request.seed);
+  return task.solve(choice.penalty, choice.start);
+}
+
+std::vector<LinearHead> LinearFit::path(const FitRequest& request, const std::vector<double>& penalties) const {
+  const Task task(features_, scales_, request, device_);
+  Solution solution = task.problem->zeros();
+  std::vector<LinearHead> heads;
+  heads.reserve(penalties.size());
+  for (const double penalty : penalties) heads.push_back(task.solve(penalty, solution));
+  return heads;
+}
+
+std::vector<FeatureTable> LinearFit::out_of_fold_logits(const FitRequest& request, const std::vector<double>& penalties,
+                                                        int folds) const {
+  const Task task(features_, scales_, request, device_);
+  const FitSample& sample = task.sample;
+  const int weighted = std::accumulate(sample.class_sizes.begin(), sample.class_sizes.end(), 0);
+  require(folds >= 2 && weighted >= 2, "cross-validation needs two folds and two rows, not {} and {}", folds, weighted);
+  const std::vector<int> dealt = sample.deal(folds, request.seed);
+  std::vector tables(
+      penalties.size(),
+      FeatureTable{request.classes, std::vector(count_elements({sample.size(), request.classes}), kAbsentLogit)});
+  for (int fold = 0; fold < std::min(folds, weighted); ++fold) {
+    Solution solution = task.problem->zeros();
+    for (std::size_t place = 0; place < penalties.size(); ++place) {
+      task.solve_without(dealt, fold, penalties[place], solution);
+      const std::vector<float> logits = task.problem->logits(solution);
+      for (int index = 0; index < sample.size(); ++index) {
+        if (dealt[index] != fold) continue;
+        for (int fitted = 0; fitted < task.fitted_classes(); ++fitted) {
+          tables[place].values[index * request.classes + sample.classes[fitted]] =
+              logits[index * task.fitted_classes() + fitted];
+        }
+      }
+    }
+  }
+  return tables;
+}
+
+}  // namespace infoflow

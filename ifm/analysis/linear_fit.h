@@ -1,0 +1,56 @@
+// Multinomial logistic regression on fixed features, solved to a tolerance.
+#pragma once
+
+#include <functional>
+
+#include "engine/device.h"
+#include "ifm/analysis/feature_table.h"
+
+namespace infoflow {
+
+// For features as they are. A class that had no weight in the fit is never guessed.
+struct LinearHead {
+  std::vector<float> weight, bias;  // [classes, columns] and [classes]
+  double penalty = 0;               // that it was fitted with
+
+  FeatureTable logits(const FeatureTable& features, Device device) const;
+  std::vector<int> guesses(const FeatureTable& features, Device device) const;
+};
+
+struct FitRequest {
+  std::vector<int> rows;       // of the table; all if empty
+  std::vector<int> labels;     // one for each chosen row
+  std::vector<float> weights;  // optional, likewise; only their ratios matter
+  int classes = 0;
+  // The factor on half the squared weights of the standardised features, against the weighted mean loss. Zero chooses
+  // the one with the least held-out loss.
+  double penalty = 0;
+  int seed = 0;                // of the folds
+  std::function<void()> poll;  // called often; may throw
+};
+
+class LinearFit {
+ public:
+  static constexpr int kFolds = 5;
+
+  // All rows set each column's scale, which needs no labels. The table must outlive this.
+  LinearFit(const FeatureTable& features, Device device);
+
+  LinearHead operator()(const FitRequest& request) const;
+
+  // These two are for choosing a penalty by a score of one's own, and do not read the request's. Each fit starts from
+  // the one before, so list the strongest first.
+
+  // A head for each penalty.
+  std::vector<LinearHead> path(const FitRequest& request, const std::vector<double>& penalties) const;
+  // For each penalty, the logits of each chosen row from a head that was fitted without that row's fold.
+  std::vector<FeatureTable> out_of_fold_logits(const FitRequest& request, const std::vector<double>& penalties,
+                                               int folds = kFolds) const;
+
+ private:
+  const FeatureTable& features_;
+  Device device_;
+  std::vector<float> scales_;
+};
+
+}  // namespace infoflow
