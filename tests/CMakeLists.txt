@@ -8,7 +8,7 @@ function(add_device_tests program)
   set_tests_properties(${program}.cuda PROPERTIES SKIP_REGULAR_EXPRESSION "PASSED  \\] 0 tests.\n.  SKIPPED")
 endfunction()
 
-add_library(reference STATIC reference/losses.cpp reference/maps.cpp)
+add_library(reference STATIC reference/losses.cpp reference/maps.cpp reference/transformer.cpp)
 target_link_libraries(reference PUBLIC infoflow_kernel_headers)
 
 # One table of cases serves the real back ends and the emulator. It calls the CUDA back end only through dispatch.h.
