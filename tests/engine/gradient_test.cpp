@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "engine/ops.h"
+#include "engine/transformer_ops.h"
 #include "ifm/information_flow.h"
 #include "tests/support.h"
 
@@ -115,6 +116,18 @@ TEST_P(Gradient, Resizing) {
       return sample_features(in[0], {5, 4, align_corners}, ints({0, 7, 7, 19, 3, 10}, {2, 3}));
     });
   }
+}
+
+TEST_P(Gradient, Transformer) {
+  check("layer_norm", {{2, 3, 5}, {5}, {5}},
+        [](const Inputs& in) { return layer_norm(in[0], in[1], in[2], 1e-6F, DType::f32); });
+  check("gelu", {{19}}, [](const Inputs& in) { return gelu(in[0]); });
+  check("layer_scale", {{2, 3, 5}, {5}, {2, 3, 5}}, [](const Inputs& in) { return layer_scale(in[0], in[1], in[2]); });
+  check("resize_bicubic", {{2, 5, 3, 2}}, [](const Inputs& in) { return resize_bicubic(in[0], 3, 4); });
+  check("attention", {{2, 3, 48}}, [](const Inputs& in) { return attention(in[0], 2); });
+  check("fused_linear", {{3, 4}, {2, 4}, {2}, {2, 4}, {2}, {4}}, [](const Inputs& in) {
+    return fused_linear(in[0], {{in[1], in[2]}, {in[3], in[4]}}, {.gelu = true, .scale = in[5], .residual = in[0]});
+  });
 }
 
 TEST_P(Gradient, CriticsAndLosses) {
