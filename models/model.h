@@ -16,6 +16,7 @@ struct ModelOutput {
   Tensor logits;             // [images, classes]
   std::vector<Tensor> taps;  // in the order of Model::taps()
   Tensor features;           // what the model's linear head reads, if it has one
+  Tensor scene;              // [images, channels], from a transformer only: the patches that it attends to least
   // From a BijectiveModel only, in fp32.
   Tensor latent;           // [images, values], which starts with the logits
   Tensor log_determinant;  // of one image's Jacobian; the same for all
@@ -72,6 +73,9 @@ struct ModelOptions {
   int classes = 10;
   int width = 0, depth = 0;  // zero for the model's own
   DType dtype = DType::f32;  // of activations
+  // What a transformer's head reads beside the class token: the mean of the patches that this token attends to most
+  // ("subject", or empty), or of all ("mean").
+  std::string pooling;
 };
 
 std::vector<std::string> model_names();

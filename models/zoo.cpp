@@ -24,7 +24,9 @@ constexpr std::array kZoo{Entry{"cnn4", make_cnn4, 16},
                           Entry{"resnet18-small", variant<make_resnet, 18, true>, 8},
                           Entry{"resnet50", variant<make_resnet, 50, false>, 8},
                           Entry{"resnet50-small", variant<make_resnet, 50, true>, 8},
-                          Entry{"fi-revnet", make_fi_revnet, 8, true}};
+                          Entry{"fi-revnet", make_fi_revnet, 8, true},
+                          Entry{"dinov2-small", variant<make_dinov2, 384>, 14, true},
+                          Entry{"dinov2-base", variant<make_dinov2, 768>, 14, true}};
 
 }  // namespace
 

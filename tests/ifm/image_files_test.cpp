@@ -175,9 +175,10 @@ TEST_P(ImageFiles, EveryModelLearnsWithDualAndFlowsAndCanBeProbed) {
   for (const std::string& model : model_names()) {
     if (model == "fi-revnet") continue;
     SCOPED_TRACE(model);
+    const bool is_transformer = model.starts_with("dinov2");
     run({{"model", model},
-         {"size", "37"},
-         {"width", "2"},
+         {"size", is_transformer ? "42" : "37"},
+         {"width", is_transformer ? "8" : "2"},
          {"method", "dual"},
          {"ifm-weight", "1"},
          {"steps", "2"},
