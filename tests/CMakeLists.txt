@@ -67,6 +67,8 @@ foreach(program dump_step dump_logits)
   add_executable(${program} peer/${program}.cpp)
   target_link_libraries(${program} PRIVATE infoflow_ifm)
 endforeach()
+add_executable(dump_vit peer/dump_vit.cpp)
+target_link_libraries(dump_vit PRIVATE infoflow_models)
 
 function(add_script_test name)
   add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/apps/${name}_test.sh ${ARGN})
