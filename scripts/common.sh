@@ -24,7 +24,7 @@ install_packages() {
 configure() {
   install_packages g++ cmake ninja-build libfmt-dev libdnnl-dev librandom123-dev nlohmann-json3-dev libtoml11-dev \
     libcli11-dev zlib1g-dev libjpeg-dev libpng-dev libexif-dev libcsv-dev \
-    libcurl4-openssl-dev libssl-dev libcpp-httplib-dev \
+    libcurl4-openssl-dev libssl-dev \
     liblbfgs-dev \
     libgtest-dev libgmock-dev libboost-context-dev
   cmake --preset "$@"

@@ -16,9 +16,10 @@ constexpr long kMostRedirects = 10;
 
 struct Transfer {
   const DownloadRequest& request;
+  CURL* session;
   FileHandle file;
   DownloadReply reply;
-  std::uint64_t written = 0, total = 0;
+  std::uint64_t written = 0;
   std::exception_ptr thrown;  // which must not unwind through libcurl
 };
 
@@ -34,15 +35,12 @@ std::size_t take_header(const char* bytes, std::size_t /*one*/, std::size_t coun
   return count;
 }
 
-int take_total(Transfer* transfer, curl_off_t total, curl_off_t /*done*/, curl_off_t /*to_send*/, curl_off_t /*sent*/) {
-  transfer->total = total;
-  return 0;
-}
-
 std::size_t take_bytes(const std::uint8_t* bytes, std::size_t /*one*/, std::size_t count, Transfer* transfer) {
   try {
+    curl_off_t total = 0;
+    curl_easy_getinfo(transfer->session, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &total);
     // Before the write, so that `done` reaches `total` only in the call that follows a whole download.
-    transfer->request.progress(transfer->written, transfer->total > transfer->written ? transfer->total : 0);
+    transfer->request.progress(transfer->written, std::max<curl_off_t>(total, 0));
     transfer->file.write_at(transfer->written, {bytes, count});
     transfer->written += count;
     return count;
@@ -55,9 +53,9 @@ std::size_t take_bytes(const std::uint8_t* bytes, std::size_t /*one*/, std::size
 }  // namespace
 
 DownloadReply download(const DownloadRequest& request, const Path& to) {
-  Transfer transfer{.request = request, .file = {to, O_WRONLY | O_CREAT | O_TRUNC}};
   const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> session(curl_easy_init(), curl_easy_cleanup);
   require(session != nullptr, "libcurl cannot start");
+  Transfer transfer{.request = request, .session = session.get(), .file = {to, O_WRONLY | O_CREAT | O_TRUNC}};
   const auto set = [&](CURLoption option, auto value) { curl_easy_setopt(session.get(), option, value); };
   set(CURLOPT_URL, request.address.c_str());
   set(CURLOPT_USERAGENT, "infoflow");
@@ -74,9 +72,6 @@ DownloadReply download(const DownloadRequest& request, const Path& to) {
   }
   set(CURLOPT_HEADERFUNCTION, take_header);
   set(CURLOPT_HEADERDATA, &transfer);
-  set(CURLOPT_NOPROGRESS, 0L);
-  set(CURLOPT_XFERINFOFUNCTION, take_total);
-  set(CURLOPT_XFERINFODATA, &transfer);
   set(CURLOPT_WRITEFUNCTION, take_bytes);
   set(CURLOPT_WRITEDATA, &transfer);
 
