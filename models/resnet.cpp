@@ -1,5 +1,6 @@
 // ResNet-18 and ResNet-50 (He, Zhang, Ren and Sun, 2016), with torchvision's and timm's names and strides.
 #include "engine/scope.h"
+#include "models/pretrained.h"
 #include "models/zoo.h"
 
 namespace infoflow {
@@ -86,6 +87,28 @@ class ResNet final : public Model {
     }
     classify(global_average_pool(output.taps.back()), output);
     return output;
+  }
+
+  // From the names of Hugging Face's ResNetModel and ResNetForImageClassification.
+  void adopt(TensorMap& weights) const override {
+    rename_prefix(weights, "resnet.", "");
+    rename_prefix(weights, "classifier.1.", "fc.");
+    const auto rename_unit = [&](const std::string& theirs, const std::string& conv, const std::string& norm) {
+      rename_prefix(weights, theirs + ".convolution.", conv + '.');
+      rename_prefix(weights, theirs + ".normalization.", norm + '.');
+    };
+    rename_unit("embedder.embedder", "conv1", "bn1");
+    for (std::size_t stage = 0; stage < stages_.size(); ++stage) {
+      for (std::size_t block = 0; block < stages_[stage].size(); ++block) {
+        const std::string theirs = fmt::format("encoder.stages.{}.layers.{}", stage, block);
+        const std::string ours = fmt::format("layer{}.{}", stage + 1, block);
+        rename_unit(theirs + ".shortcut", ours + ".downsample.0", ours + ".downsample.1");
+        for (const int unit : {0, 1, 2}) {
+          rename_unit(fmt::format("{}.layer.{}", theirs, unit), fmt::format("{}.conv{}", ours, unit + 1),
+                      fmt::format("{}.bn{}", ours, unit + 1));
+        }
+      }
+    }
   }
 
  private:

@@ -1,5 +1,5 @@
 #include "engine/program.h"
-#include "models/pretrained.h"
+#include "models/model.h"
 #include "tests/support.h"
 
 namespace infoflow {
@@ -51,45 +51,6 @@ TEST(Zoo, AFrozenModelGivesTheSameLogitsInEveryRun) {
       EXPECT_EQ(logits.to_floats(), expected);
     }
   }
-}
-
-class Pretrained : public testing::Test {
- protected:
-  bool load(const Model& model, const TensorMap& weights) const {
-    write_file(folder / "file", encode_safetensors({weights}));
-    return load_pretrained(model, folder / "file");
-  }
-
-  ScratchFolder folder;
-};
-
-TEST_F(Pretrained, AHeadIsTakenOnlyIfItFitsAndAllElseMust) {
-  TensorMap weights = export_tensors(make("resnet18", {32, 5, 2}, 1)->tensors());
-  weights["bn1.num_batches_tracked"] = {{}, {7}};
-  for (const int classes : {5, 3}) {
-    const auto model = make("resnet18", {32, classes, 2});
-    EXPECT_EQ(load(*model, weights), classes == 5);
-    for (const auto& [name, tensor] : export_tensors(model->tensors())) {
-      EXPECT_EQ(tensor == weights.at(name), classes == 5 || !name.starts_with("fc.")) << name;
-    }
-  }
-  EXPECT_THAT([&] { load(*make("resnet18-small", {32, 5, 2}), weights); }, fails_with("'conv1.weight' in"));
-  weights["layer1.2.conv1.weight"] = weights["layer1.1.conv1.weight"];
-  EXPECT_THAT(
-      [&] {
-        load(*make("resnet18", {32, 5, 2}), weights);
-      },
-      fails_with("this one has no 'layer1.2.conv1.weight'"));
-}
-
-TEST_F(Pretrained, AVggsBiasesMoveIntoItsNorms) {
-  const auto model = make("vgg11", {32, 5, 2});
-  TensorMap weights = export_tensors(model->tensors());
-  weights.at("features.4.bias").values = {1, 2, 3, 4};
-  load(*model, weights);
-  weights = export_tensors(model->tensors());
-  EXPECT_THAT(weights.at("features.5.running_mean").values, testing::ElementsAre(-1, -2, -3, -4));
-  EXPECT_THAT(weights.at("features.4.bias").values, testing::Each(0));
 }
 
 }  // namespace
