@@ -17,7 +17,10 @@ namespace {
 
 constexpr std::size_t kHugePage = 2 << 20;
 
-std::atomic<std::size_t> held_bytes = 0;
+std::atomic<std::size_t> host_bytes = 0;
+std::atomic<std::size_t> gpu_bytes = 0;
+
+std::atomic<std::size_t>& bytes_on(Device device) { return device.is_cuda() ? gpu_bytes : host_bytes; }
 
 // The least of the machine's memory and the limits of this process's control groups, as in a container or a batch job.
 std::size_t find_host_memory() {
@@ -46,7 +49,7 @@ std::size_t host_memory_bytes() {
 
 void* allocate_on_host(std::size_t bytes) {
   // The system would promise more than it has, and end the process when the pages are touched.
-  if (held_bytes + bytes > host_memory_bytes()) return nullptr;
+  if (host_bytes + bytes > host_memory_bytes()) return nullptr;
   void* memory = nullptr;
   if (posix_memalign(&memory, bytes >= kHugePage ? kHugePage : kStorageAlignment, bytes) != 0) return nullptr;
   if (bytes >= kHugePage) madvise(memory, bytes, MADV_HUGEPAGE);
@@ -58,18 +61,18 @@ void* allocate_on_host(std::size_t bytes) {
 std::shared_ptr<Storage> Storage::allocate(Device device, std::size_t bytes) {
   void* memory = device.is_cuda() ? kernels::cuda::allocate(bytes) : allocate_on_host(bytes);
   if (memory == nullptr) {
-    const std::size_t available = device.is_cuda() ? kernels::cuda::free_bytes() : host_memory_bytes() - held_bytes;
+    const std::size_t available = device.is_cuda() ? kernels::cuda::free_bytes() : host_memory_bytes() - host_bytes;
     fail("{} needs {} MB more memory and has {} MB: use a smaller batch, image size or model, or fewer samples",
          device.name(), bytes / 1'000'000, available / 1'000'000);
   }
-  held_bytes += bytes;
+  bytes_on(device) += bytes;
   const auto release = [device, bytes](void* pointer) {
     device.is_cuda() ? kernels::cuda::release(pointer) : std::free(pointer);
-    held_bytes -= bytes;
+    bytes_on(device) -= bytes;
   };
   return std::make_shared<Storage>(Storage{static_cast<std::byte*>(memory), std::shared_ptr<void>(memory, release)});
 }
 
-std::size_t allocated_bytes() { return held_bytes; }
+std::size_t allocated_bytes() { return host_bytes + gpu_bytes; }
 
 }  // namespace infoflow
