@@ -1,6 +1,8 @@
+#include <climits>
 #include <map>
 
 #include "kernels/cuda/advice.h"
+#include "kernels/cuda/algorithm_choice.h"
 #include "kernels/cuda/context.h"
 #include "kernels/cuda/cudnn_descriptors.h"
 #include "kernels/cuda/libraries.h"
@@ -8,7 +10,7 @@
 namespace infoflow::kernels::cuda {
 namespace {
 
-constexpr std::size_t kMostWorkspaceBytes = std::size_t{1} << 30;
+constexpr std::size_t kMostWorkspaceBytes = sizeof(float) * INT_MAX;  // a view counts its floats with an int
 
 // Lives as long as the process: destroying it at exit would race with the runtime's own teardown.
 cudnnHandle_t handle() {
@@ -21,7 +23,7 @@ cudnnHandle_t handle() {
   return instance;
 }
 
-// Takes the first deterministic algorithm that cuDNN's heuristics rank. A timed search could choose differently in
+// Takes one of the deterministic algorithms that cuDNN's heuristics rank. A timed search could choose differently in
 // each run, and so change the results' bits.
 class Plan {
  public:
@@ -75,19 +77,29 @@ class Plan {
                                       &count, candidates.data());
     if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED) return false;
     check(status, "ranking its algorithms");
-    for (int index = 0; index < count; ++index) {
-      const Candidate& candidate = candidates[index];
-      if (candidate.status != CUDNN_STATUS_SUCCESS || candidate.determinism != CUDNN_DETERMINISTIC) continue;
+    const auto use_arithmetic_of = [&](const Candidate& candidate) {
       check(cudnnSetConvolutionMathType(convolution, descriptors_.math_for(candidate.mathType)),
             "choosing the arithmetic");
-      if (measure_workspace(handle(), first, second, convolution, result, candidate.algo, &workspace_bytes_) !=
+    };
+    std::vector<Candidate> usable;
+    std::vector<std::size_t> workspaces;
+    for (const Candidate& candidate : std::span(candidates).first(count)) {
+      if (candidate.status != CUDNN_STATUS_SUCCESS || candidate.determinism != CUDNN_DETERMINISTIC) continue;
+      use_arithmetic_of(candidate);
+      std::size_t bytes = 0;
+      if (measure_workspace(handle(), first, second, convolution, result, candidate.algo, &bytes) !=
           CUDNN_STATUS_SUCCESS) {
         continue;
       }
-      algorithm_ = candidate.algo;
-      if (workspace_bytes_ <= kMostWorkspaceBytes) return true;
+      usable.push_back(candidate);
+      workspaces.push_back(bytes);
     }
-    return false;
+    const auto chosen = choose_algorithm(workspaces, std::min(gpu().memory_bytes, kMostWorkspaceBytes));
+    if (!chosen) return false;
+    use_arithmetic_of(usable[*chosen]);
+    algorithm_ = usable[*chosen].algo;
+    workspace_bytes_ = workspaces[*chosen];
+    return true;
   }
 
   CudnnDescriptors descriptors_;
@@ -103,7 +115,7 @@ const Plan& plan_for(const CudnnCall& call) {
 }  // namespace
 
 int cudnn_workspace_floats(const CudnnCall& call) {
-  return ceil_div(static_cast<int>(plan_for(call).workspace_bytes()), sizeof(float));
+  return static_cast<int>((plan_for(call).workspace_bytes() + sizeof(float) - 1) / sizeof(float));
 }
 
 void cudnn_convolve(const CudnnCall& call) { check(plan_for(call).run(call), "running a convolution"); }
