@@ -1,6 +1,7 @@
 #include "engine/device.h"
 
 #include <charconv>
+#include <cstdlib>
 
 #include "engine/error.h"
 #include "kernels/cuda/runtime.h"
@@ -17,6 +18,33 @@ int gpu_index(const std::string& name) {
   const bool parsed = name.starts_with("cuda:") && std::from_chars(name.data() + 5, end, index).ptr == end;
   require<UsageError>(parsed && index >= 0, "--device must be auto, cpu, cuda or cuda:I, not '{}'", name);
   return index;
+}
+
+// A process that trains alone has not joined MPI, so its launcher's word is taken. Slurm's comes last, since the
+// processes of an mpirun inside a batch job inherit one value of it.
+int local_rank() {
+  if (kernels::ranks().count > 1) return kernels::ranks().local_rank;
+  for (const char* name : {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "MV2_COMM_WORLD_LOCAL_RANK",
+                           "PALS_LOCAL_RANKID", "SLURM_LOCALID"}) {
+    if (const char* value = std::getenv(name)) return std::max(0, std::atoi(value));
+  }
+  return 0;
+}
+
+// What the least able of the ranks can do.
+struct Agreement {
+  int rank_without_gpu = -1;  // negative if each has one
+  bool cpus_have_fast_bf16 = false;
+};
+
+// Only a process's first call waits for the others, so that one rank may later choose again by itself.
+Agreement agree_with_ranks(bool has_gpu) {
+  const bool has_fast_bf16 = kernels::cpu::active_isa() == kernels::cpu::Isa::avx512;
+  if (kernels::ranks().count == 1) return {.cpus_have_fast_bf16 = has_fast_bf16};
+  static const Agreement kAgreement{
+      .rank_without_gpu = static_cast<int>(kernels::largest_of_ranks(has_gpu ? -1 : kernels::ranks().rank)),
+      .cpus_have_fast_bf16 = kernels::largest_of_ranks(has_fast_bf16 ? 0 : 1) == 0};
+  return kAgreement;
 }
 
 }  // namespace
@@ -47,16 +75,23 @@ Target Target::choose(const std::string& device, const std::string& precision) {
   if (device != "cpu") {
     const int index = gpu_index(device);
     try {
-      target.device = Device::cuda(index >= 0 ? index : kernels::ranks().local_rank % kernels::cuda::count_gpus());
+      target.device = Device::cuda(index >= 0 ? index : local_rank() % kernels::cuda::count_gpus());
     } catch (const std::runtime_error& error) {
       require(device == "auto", "cannot use --device {}: {}. --device cpu needs no GPU", device, error.what());
       target.why_not_gpu = error.what();
     }
   }
+  // Ranks on GPUs wait for each other in NCCL, and those on CPUs in MPI, so a mixture would hang.
+  const Agreement agreement = agree_with_ranks(target.device.is_cuda());
+  if (target.device.is_cuda() && agreement.rank_without_gpu >= 0) {
+    target = {.why_not_gpu = fmt::format("rank {} has none", agreement.rank_without_gpu)};
+    require(device == "auto", "cannot use --device {}: {}. Give all ranks the same --device", device,
+            target.why_not_gpu);
+  }
   target.device.tf32 = precision == "tf32";
   require<UsageError>(!target.device.tf32 || target.device.is_cuda(),
                       "--precision tf32 needs a GPU: on a CPU use fp32 or bf16");
-  const bool has_fast_bf16 = target.device.is_cuda() || kernels::cpu::active_isa() == kernels::cpu::Isa::avx512;
+  const bool has_fast_bf16 = target.device.is_cuda() || agreement.cpus_have_fast_bf16;
   if (precision == "bf16" || (precision == "auto" && has_fast_bf16)) target.dtype = DType::bf16;
   return target;
 }

@@ -29,7 +29,8 @@ struct Target {
   std::string why_not_gpu;  // set when "auto" fell back to the CPU
 
   // From "auto", "cpu", "cuda" or "cuda:I", and "auto", "fp32", "tf32" or "bf16". Where no GPU is named, the
-  // ranks of a machine take one each.
+  // processes that a launcher starts on a machine take one each. Ranks that have joined must all make their first call
+  // together: "auto" then gives what all of them have.
   static Target choose(const std::string& device, const std::string& precision);
 
   std::string precision() const;

@@ -13,7 +13,7 @@ target_link_libraries(reference PUBLIC infoflow_kernel_headers)
 
 # One table of cases serves the real back ends and the emulator. It calls the CUDA back end only through dispatch.h.
 file(GLOB kernel_cases CONFIGURE_DEPENDS kernels/*_cases.cpp kernels/rig.cpp)
-add_library(kernel_cases OBJECT ${kernel_cases})
+add_library(kernel_cases OBJECT EXCLUDE_FROM_ALL ${kernel_cases})
 target_compile_definitions(kernel_cases PRIVATE INFOFLOW_WITH_CUDA)
 target_compile_options(kernel_cases PRIVATE -O1)
 target_link_libraries(kernel_cases PUBLIC reference infoflow_cpu GTest::gtest_main)
@@ -49,6 +49,13 @@ target_compile_options(library_tests PRIVATE -O1)
 target_link_libraries(library_tests PRIVATE infoflow_ifm GTest::gmock_main ZLIB::ZLIB JPEG::JPEG PNG::PNG)
 add_device_tests(library_tests)
 
+# The engine's choice of a device and its count of memory, on a runtime that only pretends to have GPUs.
+add_executable(device_tests device/device_test.cpp device/pretend_runtime.cpp ../engine/device.cpp ../engine/storage.cpp)
+target_compile_options(device_tests PRIVATE -O1)
+target_link_libraries(device_tests PRIVATE infoflow_cpu GTest::gmock)
+add_test(NAME device_tests COMMAND device_tests --gtest_brief=1)
+add_test(NAME cuda_versions COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/device/cuda_versions_test.cmake)
+
 # Without libFuzzer it is only compiled.
 add_library(fuzz_entry OBJECT fuzz/libfuzzer.cpp)
 target_link_libraries(fuzz_entry PRIVATE infoflow_kernel_headers)
@@ -82,4 +89,5 @@ if(INFOFLOW_WITH_MPI)
   add_executable(ranks_tests ranks/ranks_test.cpp)
   target_link_libraries(ranks_tests PRIVATE infoflow_ifm GTest::gmock)
   add_script_test(ranks $<TARGET_FILE:ifm> $<TARGET_FILE:ranks_tests> ${MPIEXEC_EXECUTABLE})
+  add_script_test(mixed_ranks $<TARGET_FILE:device_tests> ${MPIEXEC_EXECUTABLE})
 endif()

@@ -1,11 +1,10 @@
 #!/usr/bin/env bash
 # ranks_test.sh IFM RANKS_TESTS MPIEXEC: two real CPU ranks.
 ifm=$1
+# shellcheck source=tests/apps/local_mpi.sh
+source "$(dirname "$0")/local_mpi.sh"
 # shellcheck source=tests/apps/checks.sh
 source "$(dirname "$0")/checks.sh"
-# For Open MPI. The ranks talk through shared memory alone.
-export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_btl=^tcp,openib,ofi,uct OMPI_MCA_pml=ob1
-export OMP_NUM_THREADS=1
 two=("$3" -n 2)
 "${two[@]}" "$2" --gtest_brief=1
 
