@@ -9,6 +9,7 @@ if(INFOFLOW_TRAINER)
   add_library(infoflow_ifm STATIC ${sources})
   target_link_libraries(infoflow_ifm PUBLIC infoflow_flow infoflow_models nlohmann_json::nlohmann_json
                         PRIVATE toml11::toml11 ZLIB::ZLIB JPEG::JPEG PNG::PNG ${EXIF_LIBRARY} ${CSV_LIBRARY} OpenMP::OpenMP_CXX)
+  target_link_libraries(infoflow_ifm PRIVATE ${UTF8PROC_LIBRARY} ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS})
   target_link_libraries(infoflow_ifm PRIVATE CURL::libcurl OpenSSL::Crypto)
   target_link_libraries(infoflow_ifm PRIVATE ${LBFGS_LIBRARY})
 endif()

@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "engine/launch.h"
+#include "ifm/data/files/parallel.h"
 #include "ifm/data/image.h"
-#include "ifm/data/image_cache.h"
 #include "ifm/data/stored_images.h"
 
 namespace infoflow {
@@ -55,8 +55,7 @@ std::vector<std::string> Predictor::predict(const std::vector<Path>& files,
     std::vector<char> decoded(std::min(batch, count - first));
     std::ranges::move(failures_in_parallel(static_cast<int>(decoded.size()),
                                            [&](int index) {
-                                             const Image square =
-                                                 read_square(files[first + index], schema_.input.resize);
+                                             const Image square = read_square(files[first + index], schema_.input);
                                              std::ranges::copy(square.pixels, &records[index * pitch]);
                                              decoded[index] = 1;
                                            }),

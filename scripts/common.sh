@@ -25,7 +25,7 @@ configure() {
   install_packages g++ cmake ninja-build libfmt-dev libdnnl-dev librandom123-dev nlohmann-json3-dev libtoml11-dev \
     libcli11-dev zlib1g-dev libjpeg-dev libpng-dev libexif-dev libcsv-dev \
     libcurl4-openssl-dev libssl-dev \
-    liblbfgs-dev \
+    liblbfgs-dev libvips42 libutf8proc-dev libxxhash-dev \
     libgtest-dev libgmock-dev libboost-context-dev
   cmake --preset "$@"
 }

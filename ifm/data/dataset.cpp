@@ -23,23 +23,8 @@ std::unique_ptr<Loader> Dataset::fixed_loader(const Split& split, int batch) con
 
 void Dataset::require_unchanged(const std::string& fingerprint, const Path& folder) const {
   if (fingerprint == fingerprint_) return;
-  const FilesFingerprint then = FilesFingerprint::parse(fingerprint);
-  const FilesFingerprint now = FilesFingerprint::parse(fingerprint_);
   fail("the data is not what {} was trained on: {}", folder.string(),
-       then.images == 0 || now.images == 0 ? "its digits or its textures differ"
-       : then.images != now.images         ? fmt::format("it had {} images, and has {}", then.images, now.images)
-       : then.content != now.content       ? "an image has changed, or has been renamed"
-                                           : "a label or the split has changed");
-}
-
-FilesFingerprint FilesFingerprint::parse(const std::string& text) {
-  FilesFingerprint parts;
-  const int read = std::sscanf(text.c_str(), "%u-%x-%x", &parts.images, &parts.content, &parts.labels_and_split);
-  return read == 3 ? parts : FilesFingerprint{};
-}
-
-std::string FilesFingerprint::text() const {
-  return fmt::format("{}-{:08x}-{:08x}", images, content, labels_and_split);
+       fingerprint_difference(fingerprint, fingerprint_));
 }
 
 Batch Dataset::empty_batch(int images) const {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/step_counter.h"
-#include "ifm/data/schema.h"
+#include "ifm/data/files/image_set.h"
 #include "ifm/settings.h"
 #include "kernels/batch_order.h"
 #include "kernels/ranks.h"
@@ -81,22 +81,6 @@ struct DataContext {
   } shapes;
   // Is told of slow work before it starts.
   std::function<void(const std::string&)> say = [](const std::string&) {};
-};
-
-// What a stored run knows of the data that it was trained on.
-struct TrainedOn {
-  Schema schema;
-  std::string fingerprint;
-  Path source;
-};
-
-// The fingerprint of image files, in parts that tell what has changed.
-struct FilesFingerprint {
-  unsigned images = 0, content = 0, labels_and_split = 0;
-
-  // Of no images, if the text is a composed set's.
-  static FilesFingerprint parse(const std::string& text);
-  std::string text() const;
 };
 
 // With `trained`, image files take that run's classes and preprocessing, and any but its own are only for testing.

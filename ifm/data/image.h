@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "engine/files.h"
@@ -16,21 +17,25 @@ struct Image {
 };
 
 struct DecodeOptions {
-  bool on_white = false;  // what is transparent becomes white, as a viewer shows it; otherwise alpha is dropped
-  int least_side = 0;     // if set, a JPEG may come smaller by a power of two, down to this shorter side
+  std::optional<int> background;              // the grey behind what is transparent; without it, alpha is dropped
+  double deep_black = 0, deep_white = 65535;  // as in Preprocessing
+  int least_side = 0;  // if set, a JPEG may come smaller by a power of two, down to this shorter side
 };
 
-// A JPEG or a PNG, by its content, upright and in RGB.
+// A JPEG, PNG, WebP, TIFF, BMP, GIF, HEIC or AVIF, by its content, upright and in RGB.
 Image decode_image(std::string_view bytes, const DecodeOptions& options = {});
-// `checksum`, if given, receives the CRC-32 of the file.
-Image read_image(const Path& path, const DecodeOptions& options = {}, std::uint32_t* checksum = nullptr);
+Image read_image(const Path& path, const DecodeOptions& options = {});
+// The bytes of a file that is not too large to be an image.
+std::string read_image_file(const Path& path);
 std::string encode_png(const Image& image);
 
 // Scales the shorter side to `side`, with antialiasing, and keeps the central square.
 Image central_square(const Image& image, int side);
-// That square of a file, as training and prediction both see it.
-Image read_square(const Path& path, int side, std::uint32_t* checksum = nullptr);
-// A file as a square of `input.resize`, as training and prediction both see it.
+// Scales both sides to `side`, as Pillow's bilinear filter does.
+Image stretched_square(const Image& image, int side);
+
+// A square of `input.resize`, as training and prediction both see it.
+Image decode_square(std::string_view bytes, const Preprocessing& input);
 Image read_square(const Path& path, const Preprocessing& input);
 
 }  // namespace infoflow

@@ -34,6 +34,40 @@ struct Filter {
 
 using Pixel = float __attribute__((vector_size(16)));  // the fourth lane is the next pixel's red, and is not used
 
+// Each row, scaled to `side` pixels and rounded to bytes. Pillow rounds here too, and a network can tell.
+std::vector<std::uint8_t> scale_rows(const Image& image, const Filter& columns, int side) {
+  constexpr int kRows = 4;  // at a time, so that no sum waits for the one before
+  const int in_pitch = 3 * image.width + 1;
+  const int out_pitch = 3 * side + 1;
+  std::vector<std::uint8_t> scaled(std::size_t{3} * side * image.height);
+  std::vector<float> in(kRows * static_cast<std::size_t>(in_pitch));
+  std::vector<float> out(kRows * out_pitch);
+  for (std::size_t top = 0; top < static_cast<std::size_t>(image.height); top += kRows) {
+    const std::size_t count = std::min<std::size_t>(kRows, image.height - top);
+    for (std::size_t row = 0; row < count; ++row) {
+      std::copy_n(&image.pixels[3 * (top + row) * image.width], 3 * image.width, &in[row * in_pitch]);
+    }
+    for (int x = 0; x < side; ++x) {
+      std::array<Pixel, kRows> sums;
+      sums.fill(Pixel{0.5F, 0.5F, 0.5F, 0.5F});
+      const float* from = &in[3 * columns.first[x]];
+      const float* weights = &columns.weights[x * columns.taps];
+      for (int tap = 0; tap < columns.taps; ++tap, from += 3) {
+        for (std::size_t row = 0; row < kRows; ++row) {
+          Pixel pixel;
+          memcpy(&pixel, from + row * in_pitch, sizeof(pixel));
+          sums[row] += weights[tap] * pixel;
+        }
+      }
+      for (int row = 0; row < kRows; ++row) memcpy(&out[row * out_pitch + 3 * x], &sums[row], sizeof(Pixel));
+    }
+    for (std::size_t row = 0; row < count; ++row) {
+      std::copy_n(&out[row * out_pitch], 3 * side, &scaled[3 * (top + row) * side]);
+    }
+  }
+  return scaled;
+}
+
 }  // namespace
 
 Image central_square(const Image& image, int side) {
@@ -67,9 +101,23 @@ Image central_square(const Image& image, int side) {
   return square;
 }
 
-Image read_square(const Path& path, int side, std::uint32_t* checksum) {
-  // A JPEG's own reduction is rougher than the filter, so the last halving is left to that.
-  return central_square(read_image(path, {.on_white = true, .least_side = 2 * side}, checksum), side);
+Image stretched_square(const Image& image, int side) {
+  if (image.height == side && image.width == side) return image;
+  const Filter rows(image.height, side, side);
+  const std::vector<std::uint8_t> narrow = scale_rows(image, Filter(image.width, side, side), side);
+  const int length = 3 * side;
+  Image square{side, side, std::vector<std::uint8_t>(length * side)};
+  std::vector<float> line(length);
+  for (int y = 0; y < side; ++y) {
+    std::ranges::fill(line, 0.5F);  // rounds
+    for (int tap = 0; tap < rows.taps; ++tap) {
+      const float weight = rows.weights[y * rows.taps + tap];
+      const std::uint8_t* from = &narrow[static_cast<std::size_t>(rows.first[y] + tap) * length];
+      for (int i = 0; weight > 0 && i < length; ++i) line[i] += weight * static_cast<float>(from[i]);
+    }
+    std::ranges::copy(line, &square.pixels[y * length]);
+  }
+  return square;
 }
 
 }  // namespace infoflow

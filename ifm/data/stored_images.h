@@ -7,17 +7,7 @@
 
 namespace infoflow {
 
-struct StoredExample {
-  int record, label, cue;
-};
-
-struct ImageStore {
-  Schema schema;
-  std::array<std::vector<StoredExample>, 3> parts;
-  // Fills the pixels of a record. It is called from other threads.
-  std::function<void(int record, std::span<std::uint8_t> pixels)> read;
-  std::string description, fingerprint;
-};
+using ImageStore = ImageSet;
 
 std::unique_ptr<Dataset> make_stored_images(ImageStore store, const Settings& settings, const Target& target);
 

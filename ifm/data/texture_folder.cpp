@@ -3,6 +3,7 @@
 
 #include "engine/error.h"
 #include "ifm/data/files/folders.h"
+#include "ifm/data/files/names.h"
 #include "ifm/data/sources.h"
 
 namespace infoflow {
@@ -10,7 +11,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Other kinds of image count too, so that one is refused by name and does not shift the others' indexes.
+// By name, so that a damaged file is refused and does not shift the others' indexes.
 constexpr std::array kImageSuffixes{".jpg", ".jpeg", ".jfif", ".png",  ".bmp", ".gif",
                                     ".tif", ".tiff", ".webp", ".heic", ".avif"};
 

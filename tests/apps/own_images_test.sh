@@ -37,7 +37,7 @@ assert abs(float(rows[3]["probability"]) - entries[1]["probability"]) < 1e-5
 PYTHON
 echo BM >new/other.bmp
 exits_with 1 "${predict[@]}"
-contains err "other.bmp: it is neither a JPEG nor a PNG"
+contains err "other.bmp: it is a damaged BMP file"
 [[ $(wc -l <out) == 2 ]] || fail "the readable images were not predicted: $(cat out)"
 
 refuses 2 "only --method dual" predict run new --texture-head

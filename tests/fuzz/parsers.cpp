@@ -3,7 +3,7 @@
 #include <fstream>
 
 #include "engine/safetensors.h"
-#include "ifm/data/listing.h"
+#include "ifm/data/files/split.h"
 #include "ifm/data/sources.h"
 #include "tests/scratch_folder.h"
 
@@ -21,12 +21,14 @@ void read_tensors(std::string_view bytes) {
   }
 }
 
+template <Table (*kParse)(std::string_view, const std::string&)>
 void read_manifest(std::string_view bytes) {
-  Listing listing = parse_manifest(bytes, {}, "fuzz.csv");
+  Listing listing = list_table(kParse(bytes, "manifest"), {});
+  for (ListedImage& image : listing.images) image.identity.pixels = std::hash<std::string>{}(image.name) % 16;
   complete_split(listing, 0);
   for (const ListedImage& image : listing.images) {
-    check(!image.name.empty() && image.part && image.label < listing.schema.classes() &&
-          image.cue < listing.schema.cues());
+    check(!image.name.empty() && image.part && image.label >= 0 && image.cue >= 0 &&
+          image.label < listing.schema.classes() && image.cue < listing.schema.cues());
   }
 }
 
@@ -63,7 +65,14 @@ std::vector<std::string> tensor_seeds() {
 
 std::vector<std::string> manifest_seeds() {
   return {"path,label,split,place\na.png,cat,train,1\n\"b,\"\"c\",dog,2,0\n",
-          "\xef\xbb\xbftitle\r\nY;File\r\n1.0;a\\b\r\n-2;c\r\n"};
+          "\xef\xbb\xbftitle\r\nY;File\r\n1.0;a\\b\r\n-2;c\r\n",
+          "image,class,is_valid,patient_id,domain\na,e\xcc\x81,0,p,NA\nb,\xc3\xa9,0,p,\nc,x,1,q,art\n"};
+}
+
+std::vector<std::string> json_lines_seeds() {
+  return {R"({"file_name": "train/a.png", "label": 1, "place": null})"
+          "\n"
+          R"({"label": "b", "file_name": "test/b.png", "box": [1]})"};
 }
 
 std::vector<std::string> idx_seeds() {
@@ -78,7 +87,8 @@ std::vector<std::string> idx_seeds() {
 
 const std::vector<FuzzedParser>& fuzzed_parsers() {
   static const std::vector<FuzzedParser> parsers{{"safetensors", tensor_seeds, accepts<read_tensors>},
-                                                 {"manifest", manifest_seeds, accepts<read_manifest>},
+                                                 {"manifest", manifest_seeds, accepts<read_manifest<parse_csv>>},
+                                                 {"jsonl", json_lines_seeds, accepts<read_manifest<parse_json_lines>>},
                                                  {"idx", idx_seeds, accepts<read_idx>}};
   return parsers;
 }

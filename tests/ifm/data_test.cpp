@@ -129,7 +129,7 @@ TEST(Images, EveryKindOfPngGivesRgb) {
 }
 
 TEST(Images, WhatIsTransparentCanBeWhite) {
-  const auto on_white = [](const std::string& bytes) { return decode_image(bytes, {.on_white = true}).pixels; };
+  const auto on_white = [](const std::string& bytes) { return decode_image(bytes, {.background = 255}).pixels; };
   EXPECT_THAT(on_white(png_of(PNG_FORMAT_RGBA, {1, 2, 3, 255})), ElementsAre(1, 2, 3));
   EXPECT_THAT(on_white(png_of(PNG_FORMAT_RGBA, {0, 100, 200, 51})), ElementsAre(204, 224, 244));
   EXPECT_THAT(on_white(png_of(PNG_FORMAT_GA, {0, 0})), ElementsAre(255, 255, 255));

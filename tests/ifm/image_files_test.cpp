@@ -50,39 +50,6 @@ class ImageFiles : public DeviceTest {
 };
 ON_EACH_DEVICE(ImageFiles);
 
-TEST_P(ImageFiles, AreDecodedOnceAndAgainWhenTheyChange) {
-  const std::string fingerprint = open()->fingerprint();
-  EXPECT_EQ(open()->fingerprint(), fingerprint);
-  EXPECT_THAT(said, ElementsAre(HasSubstr("Decoding 40 images")));
-
-  const Path changed = folder / "data/red/0.png";
-  const std::string original = read_file(changed);
-  const auto time = fs::last_write_time(changed);
-  write_file(changed, encode_png(tinted_noise(0, 999)));
-  fs::last_write_time(changed, time);
-  EXPECT_NE(open()->fingerprint(), fingerprint);
-  EXPECT_THAT(said.back(), HasSubstr("Decoding 1 images"));
-
-  write_file(changed, original);
-  for (const auto& entry : fs::directory_iterator(folder / "cache")) fs::resize_file(entry, fs::file_size(entry) / 3);
-  EXPECT_EQ(open()->fingerprint(), fingerprint);
-  EXPECT_THAT(said.back(), HasSubstr("Decoding 40 images"));
-}
-
-TEST_P(ImageFiles, WhatCannotTrainIsNamed) {
-  write_file(folder / "data/red/cut.png", read_file(folder / "data/red/0.png").substr(0, 99));
-  write_file(folder / "data/red/other.bmp", "BM");
-  EXPECT_THAT([&] { open(); }, fails_with("cut.png: it is cut short; cannot decode"));
-  EXPECT_THAT([&] { open(); }, fails_with("other.bmp: it is neither a JPEG nor a PNG"));
-  create_folder(folder / "data/blue");
-  EXPECT_THAT([&] { open(); }, fails_with("the class 'blue'"));
-  write_file(folder / "data/metadata.csv",
-             "path,y,split\nred/0.png,a,0\nred/2.png,b,0\nred/4.png,a,1\nabsent.png,a,2\n");
-  EXPECT_THAT([&] { open(); }, fails_with("absent.png: No such file"));
-  append_to_file(folder / "data/metadata.csv", "red/6.png,c,2\n");
-  EXPECT_THAT([&] { open(); }, fails_with("the class 'c'"));
-}
-
 // At this size, a loader stages two steps at a time.
 TEST_P(ImageFiles, StreamingGivesTheSameBatchesInAnyOrderOfSteps) {
   const Overrides large{{"size", "300"}, {"crop", "0.8"}, {"flip", "true"}};

@@ -1,94 +1,52 @@
-#include "ifm/data/listing.h"
-
-#include <fmt/format.h>
-
-#include "tests/image_folders.h"
+// The layouts of folders. Listing opens no image, so the files are empty.
+#include "ifm/data/files/folders.h"
+#include "tests/listing_lines.h"
+#include "tests/support.h"
 
 namespace infoflow {
 namespace {
 
 namespace fs = std::filesystem;
 using testing::ElementsAre;
+using testing::Field;
 
-// Such as "a.png cat 1 0": the name, the class, the cue and the part.
-std::vector<std::string> lines_of(const Listing& listing) {
-  std::vector<std::string> lines;
-  lines.reserve(listing.images.size());
-  for (const auto& [name, label, cue, part] : listing.images) {
-    lines.push_back(
-        fmt::format("{} {} {} {}", name, listing.schema.label.values[label], cue, part ? static_cast<int>(*part) : -1));
-  }
-  return lines;
-}
-
-Listing parse(const std::string& text, const Columns& columns = {}) { return parse_manifest(text, columns, "m.csv"); }
-
-TEST(Manifest, EveryWayOfSavingItReadsTheSame) {
-  for (const char* text :
-       {"path,label,split,place\nd/a é.png,cat,train,sea\nb.png,dog,test,land\n",
-        "\xef\xbb\xbf\"Path\",\"LABEL\",Split,Place\r\n\"d/a é.png\",cat,Train,sea\r\n\r\n,,,\r\nb.png,dog,TEST,land",
-        "sep=;\nMine, 2020;;;\nplace;label;path;split;note\nsea;cat;d\\a é.png;0;\"x;\nz\"\nland;dog;b.png;2;a,b,c\n",
-        "path\tlabel\tsplit\tplace\t\rd/a é.png\tcat\t0.0\tsea\t\r./b.png\tdog\t2.0\tland\t\r",
-        ",filename, class ,split,attribute\n0, d/a é.png ,\"cat \",training,sea\xc2\xa0\n1,b.png,dog,testing,land\n"}) {
-    EXPECT_THAT(lines_of(parse(text)), ElementsAre("d/a é.png cat 1 0", "b.png dog 0 2")) << text;
-  }
-}
-
-TEST(Manifest, WaterbirdsWorksAsItIs) {
-  const Listing listing = parse(
-      "img_id,img_filename,y,split,place,place_filename\n"
-      "1,001.Albatross/a.jpg,1,2,1,/o/ocean/1.jpg\n2,002.Jay/b.jpg,0,0,0,/f/forest/2.jpg\n3,002.Jay/c.jpg,0,1,1,/l/"
-      "3.jpg\n");
-  EXPECT_THAT(lines_of(listing),
-              ElementsAre("001.Albatross/a.jpg 1 1 2", "002.Jay/b.jpg 0 0 0", "002.Jay/c.jpg 0 1 1"));
-  EXPECT_EQ(listing.schema.attributes.at(0).name, "place");
-}
-
-TEST(Manifest, FlagsNameOtherColumnsAndNumbersSortAsNumbers) {
-  const std::string text = "f,Kind,a,b,place\n1,10,x,p,0\n2,9,y,q,1\n3,-1,y,p,1\n";
-  const Listing listing = parse(text, {"F", "kind", "", {"a", "b"}});
-  EXPECT_THAT(listing.schema.label.values, ElementsAre("-1", "9", "10"));
-  EXPECT_THAT(lines_of(listing), ElementsAre("1 10 0 -1", "2 9 4 -1", "3 -1 3 -1"));
-  EXPECT_EQ((std::array{listing.schema.value_in(3, 0), listing.schema.value_in(3, 1)}), (std::array{1, 0}));
-  EXPECT_TRUE(parse(text, {"f", "kind", "", {"none"}}).schema.attributes.empty());
-}
-
-TEST(Manifest, WhatIsWrongOrAmbiguousIsNamed) {
-  for (const auto& [text, message] : {std::pair<std::string, std::string>("", "needs a header"),
-                                      {"a,b\n1,2\n", "no column 'path': name one of a, b with --path-column"},
-                                      {"path,label,y\na,1,2\n", "the columns 'label' and 'y'"},
-                                      {"path,label\r\n\r\na,\r\n", "row 3 of m.csv has no label"},
-                                      {"path,label\na,b,c\n", "row 2 of m.csv has 3 cells"},
-                                      {"path,label\na,b\n\"c,d\n", "row 3 of m.csv has a stray or unclosed quote"},
-                                      {"path,label\na,x\n./a,y\n", "row 2 of m.csv and row 3 of m.csv both name a"},
-                                      {"path,label\na,Cat\nb,cat\n", "spell them alike"},
-                                      {"path,label\na,1\nb,01\n", "spell them alike"},
-                                      {"path,label,split\na,x,3\n", "the split '3'"},
-                                      {std::string("\xff\xfep\0a\0", 6), "save it as CSV UTF-8"}}) {
-    EXPECT_THAT([&text = text] { parse(text); }, fails_with(message));
-  }
-}
-
-class Tree : public testing::Test {
+class Layout : public testing::Test {
  protected:
-  void add(std::initializer_list<const char*> names) const {
-    for (const char* name : names) write_image(folder / name, tinted_noise(0, 0, 1, 1));
+  void put(const std::string& name, const std::string& text) const {
+    create_folder((folder / name).parent_path());
+    append_to_file(folder / name, text);
   }
-  Listing list() const { return list_images({.data = folder.path()}); }
+  void add(const std::vector<std::string>& names) const {
+    for (const std::string& name : names) put(name, "");
+  }
+  Listing list(const DataOptions& given = {}, int rules = 2) const {
+    return list_images({.source = folder.path(), .given = given, .rules = rules});
+  }
+  void clear() const {
+    for (const Path& inner : FolderContent(folder.path()).folders) fs::remove_all(inner);
+  }
 
   ScratchFolder folder;
 };
 
-TEST_F(Tree, ClutterIsPassedOverAndNoImageIs) {
-  add({"train/a b.PNG", "train/.DS_Store", "train/._a b.PNG", "train/Thumbs.db", "bus é/deep/er.webp", "bus é/bare",
-       "README.md", "bus é/notes.txt", "__MACOSX/train/._a", ".git/x"});
+TEST_F(Layout, ClutterIsPassedOverAndNoImageIs) {
+  add({"train/a b.PNG", "train/.DS_Store", "train/._a b.PNG", "train/Thumbs.db", "train/a b.PNG:Zone.Identifier",
+       "bus é/deep/er.webp", "bus é/bare", "README.md", "all.zip", "bus é/notes.txt", "__MACOSX/train/._a", ".git/x"});
   EXPECT_THAT(lines_of(list()),
               ElementsAre("bus é/bare bus é 0 -1", "bus é/deep/er.webp bus é 0 -1", "train/a b.PNG train 0 -1"));
   add({"loose.jpg"});
   EXPECT_THAT([&] { list(); }, fails_with("loose.jpg is in no class's folder"));
 }
 
-TEST_F(Tree, PartsHaveTheirUsualNames) {
+TEST_F(Layout, RunsAndCachesAreNoClasses) {
+  add({"a/1.png", "b/1.png", "run/config.toml", "run/model.json", "run/figure.png", "runs/x/config.toml",
+       "runs/x/metrics.jsonl", "runs/x/figure.png", "cache/0-32.v2.images"});
+  create_folder(folder / "new-run");
+  EXPECT_THAT(lines_of(list()), ElementsAre("a/1.png a 0 -1", "b/1.png b 0 -1"));
+  EXPECT_THAT(images_under(folder.path()), ElementsAre(folder / "a/1.png", folder / "b/1.png"));
+}
+
+TEST_F(Layout, PartsHaveTheirUsualNames) {
   add({"Train/x/1.png", "Train/y/1.png", "valid/y/1.png", "test/x/1.png"});
   EXPECT_THAT(lines_of(list()),
               ElementsAre("Train/x/1.png x 0 0", "Train/y/1.png y 0 0", "test/x/1.png x 0 2", "valid/y/1.png y 0 1"));
@@ -96,43 +54,103 @@ TEST_F(Tree, PartsHaveTheirUsualNames) {
   EXPECT_THAT([&] { list(); }, fails_with("extra lies beside"));
 }
 
-TEST_F(Tree, AClassNameMustBeTextAndALinkMustNotLoop) {
+TEST_F(Layout, PartsAreFoundAmongOtherWordsAndUnderTheClasses) {
+  for (const auto& [train, test] : {std::pair<std::string, std::string>("training_set/x", "test_set/x"),
+                                    {"TrainImages/x", "TestImages/x"},
+                                    {"train2017/x", "testset/x"},
+                                    {"seg_train/seg_train/x", "seg_test/seg_test/x"},
+                                    {"x/train", "x/test"}}) {
+    clear();
+    add({train + "/1.png", test + "/2.png"});
+    EXPECT_THAT(lines_of(list()), ElementsAre(test + "/2.png x 0 2", train + "/1.png x 0 0"));
+  }
+}
+
+TEST_F(Layout, AClassMayMentionAPart) {
+  add({"train_station/1.png", "test_tube/1.png"});
+  EXPECT_THAT([&] { list(); }, fails_with("--class-in-name"));
+  EXPECT_EQ(list({.class_level = 1}).schema.classes(), 2);
+  EXPECT_EQ(list({}, 1).schema.classes(), 2);
+  add({"zebra/1.png"});
+  EXPECT_EQ(list().schema.classes(), 3);
+}
+
+TEST_F(Layout, TheClassMayBeInTheName) {
+  add({"train/pole vaulting_1.jpg", "train/cat.12.jpg", "test/cat (3).jpg"});
+  EXPECT_THAT([&] { list(); }, fails_with("give --class-in-name"));
+  EXPECT_THAT(lines_of(list({.class_in_name = true})),
+              ElementsAre("test/cat (3).jpg cat 0 2", "train/cat.12.jpg cat 0 0",
+                          "train/pole vaulting_1.jpg pole vaulting 0 0"));
+  add({"train/7.jpg"});
+  EXPECT_THAT([&] { list({.class_in_name = true}); }, fails_with("7.jpg has no class in its name"));
+}
+
+TEST_F(Layout, UnlabelledTestImagesAreLeftForPrediction) {
+  for (const std::string name : {"test/1.png", "test/unknown/1.png"}) {
+    clear();
+    add({"train/a/1.png", "train/b/1.png", name});
+    EXPECT_THAT(lines_of(list()), ElementsAre("train/a/1.png a 0 0", "train/b/1.png b 0 0"));
+    EXPECT_THAT(list().left_out, ElementsAre(Field(&LeftOut::name, name)));
+  }
+}
+
+TEST_F(Layout, DomainsAreAnAttributeAndCanBeHeldOut) {
+  add({"art/cat/1.png", "art/dog/1.png", "photo/cat/1.png", "photo/dog/1.png"});
+  EXPECT_THAT(list().schema.attributes.at(0).values, ElementsAre("art", "photo"));
+  EXPECT_THAT(lines_of(list({.hold_out = {"photo"}})),
+              ElementsAre("art/cat/1.png cat 0 -1", "art/dog/1.png dog 0 -1", "photo/cat/1.png cat 1 2",
+                          "photo/dog/1.png dog 1 2"));
+  EXPECT_THAT(list({.class_level = 1}).schema.label.values, ElementsAre("art", "photo"));
+  EXPECT_THAT(list({}, 1).schema.label.values, ElementsAre("art", "photo"));
+  EXPECT_THAT([&] { list({.hold_out = {"sketch"}}); }, fails_with<UsageError>("has the values art, photo"));
+  EXPECT_THAT([&] { list({.hold_out = {"art", "photo"}}); }, fails_with<UsageError>("leaves no value"));
+}
+
+TEST_F(Layout, AClassMayHaveSubfoldersOfItsOwn) {
+  add({"cat/tabby/1.png", "cat/other/1.png", "dog/pug/1.png", "dog/other/1.png", "hen/bantam/1.png"});
+  EXPECT_THAT(list().schema.label.values, ElementsAre("cat", "dog", "hen"));
+}
+
+TEST_F(Layout, EachPartMayHaveItsOwnManifest) {
+  add({"train/1.png", "validation/1.png", "test/1.png"});
+  put("train/metadata.csv", "file_name,label,place\n1.png,a,sea\n");
+  put("validation/metadata.jsonl", R"({"label": "b", "file_name": "1.png"})");
+  EXPECT_THAT(lines_of(list()), ElementsAre("train/1.png a 0 0", "validation/1.png b 1 1"));
+  EXPECT_THAT(list().left_out, ElementsAre(Field(&LeftOut::name, "test/1.png")));
+}
+
+TEST_F(Layout, AManifestFindsFilesWithoutTheirSuffixOrInAnotherSpelling) {
+  add({"e\xcc\x81/caf\xc3\xa9.png", "id.7.jpg", "id.7.json"});
+  put("metadata.csv", "image,label\n\xc3\xa9/cafe\xcc\x81.png,a\nid.7,b\n");
+  EXPECT_THAT(lines_of(list()), ElementsAre("e\xcc\x81/caf\xc3\xa9.png a 0 -1", "id.7.jpg b 0 -1"));
+  add({"id.7.png"});
+  EXPECT_THAT([&] { list(); }, fails_with("'id.7' could be"));
+  add({"images/8.jpg"});
+  write_file(folder / "metadata.csv", "image,label\n8,a\n");
+  EXPECT_THAT(lines_of(list()), ElementsAre("images/8.jpg a 0 -1"));
+}
+
+TEST_F(Layout, AnOptionThatWouldDoNothingIsRefusedUnlessARunBringsIt) {
+  add({"a/1.png", "b/1.png"});
+  for (const auto& [options, flag] : {std::pair(DataOptions{.label_column = "y"}, "--label-column"),
+                                      {{.keep_together = "patient"}, "--keep-together"},
+                                      {{.hold_out = {"a"}}, "--hold-out"},
+                                      {{.class_level = 2}, "--class-level"}}) {
+    const DataOptions given = options;
+    EXPECT_THAT([&] { list(given); }, fails_with<UsageError>(flag));
+    EXPECT_EQ(list_images({.source = folder.path(), .inherited = given}).images.size(), 2);
+  }
+  put("metadata.csv", "path,label\na/1.png,a\n");
+  EXPECT_THAT([&] { list({.class_in_name = true}); }, fails_with<UsageError>("--class-in-name"));
+}
+
+TEST_F(Layout, AClassNameMustBeTextAndALinkMustNotLoop) {
+  add({"caf\xc3\xa9/1.png", "cafe\xcc\x81/1.png"});
+  EXPECT_EQ(list().schema.classes(), 1);
   add({"a/1.png", "caf\xe9/1.png"});
   EXPECT_THAT([&] { list(); }, fails_with("not UTF-8"));
   fs::create_directory_symlink(folder / "a", folder / "a/again");
   EXPECT_THAT([&] { list(); }, fails_with("does a link lead back"));
-}
-
-TEST(Split, IsStratifiedSeededAndKeepsEachGroupInTraining) {
-  std::mt19937 random(1);
-  for (int round = 0; round < 20; ++round) {
-    Listing listing;
-    std::array<int, 6> sizes{};
-    for (int group = 0; group < 6; ++group) {
-      sizes[group] = 1 + static_cast<int>(random() % (group < 3 ? 5 : 300));
-      for (int index = 0; index < sizes[group]; ++index) {
-        listing.images.push_back({fmt::format("{}/{}", group, index), group / 2, group % 2});
-      }
-    }
-    const auto parts_for = [&](int seed) {
-      Listing copy = listing;
-      complete_split(copy, seed);
-      std::vector<int> parts;
-      parts.reserve(copy.images.size());
-      for (const ListedImage& image : copy.images) parts.push_back(static_cast<int>(image.part.value_or(Part{3})));
-      return parts;
-    };
-    const std::vector<int> parts = parts_for(round);
-    EXPECT_EQ(parts, parts_for(round));
-    EXPECT_NE(parts, parts_for(round + 1));
-    auto first = parts.begin();
-    for (const int size : sizes) {
-      const auto in = [&](int part) { return static_cast<double>(std::count(first, first + size, part)); };
-      EXPECT_TRUE(in(0) >= 1 && in(1) == in(2) && in(3) == 0 && (in(1) >= 1) == (size >= 3));
-      EXPECT_NEAR(in(1), size / 10.0, 0.71);
-      first += size;
-    }
-  }
 }
 
 }  // namespace

@@ -14,12 +14,21 @@ struct FolderContent {
   explicit FolderContent(const Path& folder);
 };
 
-// Of ASCII letters.
-std::string lower_case(std::string text);
-// Notes and tables lie beside images. Any other file is taken for one, so that a kind we cannot read is refused by
-// name.
-bool may_be_image(const Path& file);
-// Also those in its subfolders.
+// Notes, tables and archives lie beside images. Any other file is taken for one, so that a kind we cannot read is
+// named.
+bool may_be_image(std::string_view name);
+
+// All that lies under a folder, by paths from it. The folders of runs are passed over.
+struct FolderScan {
+  std::vector<std::string> images, other_files, empty_folders;
+
+  explicit FolderScan(const Path& root);
+
+ private:
+  void add(const Path& folder, const std::string& prefix, int depth);
+};
+
+// The images of a scan, by their whole paths.
 std::vector<Path> images_under(const Path& folder);
 
 }  // namespace infoflow
