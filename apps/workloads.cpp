@@ -83,7 +83,11 @@ Workload recorded(const Settings& settings, const Target& target, const std::fun
 // From block 1 to block 2, forward and backward.
 Workload one_flow(const Settings& settings, const Target& target) {
   Initializer initializer(target.device, {});
-  const Flow flow(initializer, 32, 64, {settings.objective, settings.samples, settings.critic});
+  const Flow flow(initializer, 32, 64,
+                  {.objective = settings.objective,
+                   .samples = settings.samples,
+                   .critic = settings.critic,
+                   .reach = settings.reach});
   const Tensor fine = random_map(target, {settings.batch, 16, 16, 32});
   const Tensor coarse = random_map(target, {settings.batch, 8, 8, 64});
   return recorded(settings, target, [&] { backward(flow(fine, coarse, {.device = target.device})); });

@@ -18,18 +18,19 @@ struct Objective {
   static const Objective& named(std::string_view name);
 };
 
+// The defaults are the recipe of `ifm train --method ifm`.
 struct FlowOptions {
-  std::string objective = "jsd";
-  int samples = 16;                          // positions in each image
-  std::vector<int> critic = {256, 128, 64};  // hidden widths
-  double reach = 0;  // if not zero, a marginal position lies within this share of the map's side
+  std::string objective = "dv";
+  int samples = 16;                // positions in each image
+  std::vector<int> critic = {64};  // hidden widths
+  double reach = 0.03;  // a marginal position lies within this share of the map's side, or anywhere if it is zero
   bool marginals_from_other_images = false;
 };
 
 // One flow, from a finer map to a coarser one.
 class Flow : public Module {
  public:
-  Flow(Initializer& initializer, int fine_channels, int coarse_channels, FlowOptions options);
+  Flow(Initializer& initializer, int fine_channels, int coarse_channels, FlowOptions options = {});
 
   // F, from positions that `draw` chooses.
   Tensor operator()(const Tensor& fine, const Tensor& coarse, const Draw& draw) const;
