@@ -20,6 +20,7 @@ std::unique_ptr<Model> variant(Initializer& initializer, const ModelOptions& opt
 constexpr std::array kZoo{Entry{"cnn4", make_cnn4, 16},
                           Entry{"vgg11", variant<make_vgg, 11>, 32},
                           Entry{"vgg16", variant<make_vgg, 16>, 32},
+                          Entry{"resnet9", make_resnet9, 8},
                           Entry{"resnet18", variant<make_resnet, 18, false>, 8},
                           Entry{"resnet18-small", variant<make_resnet, 18, true>, 8},
                           Entry{"resnet50", variant<make_resnet, 50, false>, 8},

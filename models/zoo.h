@@ -8,6 +8,7 @@ namespace infoflow {
 std::unique_ptr<Model> make_cnn4(Initializer& initializer, const ModelOptions& options);
 // `layers` is 11 or 16.
 std::unique_ptr<Model> make_vgg(Initializer& initializer, const ModelOptions& options, int layers);
+std::unique_ptr<Model> make_resnet9(Initializer& initializer, const ModelOptions& options);
 // `layers` is 18 or 50. The stem for small images is one 3x3 convolution, and keeps their size.
 std::unique_ptr<Model> make_resnet(Initializer& initializer, const ModelOptions& options, int layers, bool small_stem);
 std::unique_ptr<Model> make_fi_revnet(Initializer& initializer, const ModelOptions& options);

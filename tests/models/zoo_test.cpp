@@ -27,6 +27,7 @@ TEST(Zoo, TapsHaveTheSizesThatPyTorchGives) {
   for (const auto& [name, sides] : {std::pair("resnet18", std::vector{75, 19, 19, 10, 5, 3}),
                                     {"resnet50-small", {75, 75, 75, 38, 19, 10}},
                                     {"vgg11", {75, 37, 18, 9, 4, 2}},
+                                    {"resnet9", {75, 37, 37, 18, 9}},
                                     {"cnn4", {75, 37, 18, 9, 4}}}) {
     const auto model = make(name, {75, 3, 2});
     const ModelOutput output = model->forward(random_normal({}, {1, 75, 75, 3}), {});

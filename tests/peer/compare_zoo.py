@@ -15,12 +15,15 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "benchmarks"))
+from resnet9_peer import ResNet9  # noqa: E402
 from resnet_peer import make_resnet  # noqa: E402
 
-MODELS = ("resnet18", "resnet18-small", "resnet50", "resnet50-small", "vgg11", "vgg16")
+MODELS = ("resnet9", "resnet18", "resnet18-small", "resnet50", "resnet50-small", "vgg11", "vgg16")
 
 
 def make(name):
+    if name == "resnet9":
+        return ResNet9(1000)
     if name.startswith("resnet"):
         return make_resnet(name, 1000)
     with torch.device("meta"):
@@ -38,6 +41,8 @@ def randomise(net, images):
             module.momentum = 1.0
             nn.init.uniform_(module.weight, 0.2, 0.6)
             nn.init.normal_(module.bias, 0, 0.3)
+        if hasattr(module, "whitening"):
+            nn.init.normal_(module.whitening)
     net(images)
 
 
