@@ -17,7 +17,7 @@ namespace infoflow {
 
 struct Reply {
   int status = 200;
-  std::string headers;  // each ends with CRLF
+  std::string headers;  // each ends with CRLF; as on some mirrors, a successful GET gives none
   std::string body;
   std::size_t bytes_withheld = 0;  // are announced, and never sent
   bool stalls = false;             // then waits for the client to hang up
@@ -69,11 +69,13 @@ class LocalServer {
     const std::size_t start = request.find(' ') + 1;
     const auto found = replies_.find(request.substr(start, request.find(' ', start) - start));
     const Reply reply = found == replies_.end() ? Reply{.status = 404} : found->second;
+    const bool is_head = request.starts_with("HEAD");
     const std::string text =
         fmt::format("HTTP/1.1 {} -\r\nConnection: close\r\nContent-Length: {}\r\n{}\r\n{}", reply.status,
-                    reply.body.size() + reply.bytes_withheld, reply.headers, reply.body);
+                    reply.body.size() + reply.bytes_withheld, is_head || reply.status != 200 ? reply.headers : "",
+                    is_head ? "" : reply.body);
     send(client, text.data(), text.size(), MSG_NOSIGNAL);
-    if (reply.stalls) recv(client, &letter, 1, 0);
+    if (reply.stalls && !is_head) recv(client, &letter, 1, 0);
   }
 
   int socket_ = socket(AF_INET, SOCK_STREAM, 0);

@@ -17,7 +17,7 @@ constexpr long kMostRedirects = 10;
 struct Transfer {
   const DownloadRequest& request;
   CURL* session;
-  FileHandle file;
+  const FileHandle* file;
   DownloadReply reply;
   std::uint64_t written = 0;
   std::exception_ptr thrown;  // which must not unwind through libcurl
@@ -41,7 +41,7 @@ std::size_t take_bytes(const std::uint8_t* bytes, std::size_t /*one*/, std::size
     curl_easy_getinfo(transfer->session, CURLINFO_CONTENT_LENGTH_DOWNLOAD_T, &total);
     // Before the write, so that `done` reaches `total` only in the call that follows a whole download.
     transfer->request.progress(transfer->written, std::max<curl_off_t>(total, 0));
-    transfer->file.write_at(transfer->written, {bytes, count});
+    transfer->file->write_at(transfer->written, {bytes, count});
     transfer->written += count;
     return count;
   } catch (...) {
@@ -50,14 +50,14 @@ std::size_t take_bytes(const std::uint8_t* bytes, std::size_t /*one*/, std::size
   }
 }
 
-}  // namespace
-
-DownloadReply download(const DownloadRequest& request, const Path& to) {
+// With no file, only the headers are asked for.
+DownloadReply perform(const DownloadRequest& request, const FileHandle* file) {
   const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> session(curl_easy_init(), curl_easy_cleanup);
   require(session != nullptr, "libcurl cannot start");
-  Transfer transfer{.request = request, .session = session.get(), .file = {to, O_WRONLY | O_CREAT | O_TRUNC}};
+  Transfer transfer{.request = request, .session = session.get(), .file = file};
   const auto set = [&](CURLoption option, auto value) { curl_easy_setopt(session.get(), option, value); };
   set(CURLOPT_URL, request.address.c_str());
+  set(CURLOPT_NOBODY, file == nullptr ? 1L : 0L);
   set(CURLOPT_USERAGENT, "infoflow");
   set(CURLOPT_FOLLOWLOCATION, 1L);
   set(CURLOPT_MAXREDIRS, kMostRedirects);
@@ -78,12 +78,18 @@ DownloadReply download(const DownloadRequest& request, const Path& to) {
   const CURLcode result = curl_easy_perform(session.get());
   if (transfer.thrown) std::rethrow_exception(transfer.thrown);
   curl_easy_getinfo(session.get(), CURLINFO_RESPONSE_CODE, &transfer.reply.status);
-  if (result == CURLE_OK) {
-    request.progress(transfer.written, transfer.written);
-  } else {
-    transfer.reply.failure = curl_easy_strerror(result);
-  }
+  if (result != CURLE_OK) transfer.reply.failure = curl_easy_strerror(result);
+  if (result == CURLE_OK && file != nullptr) request.progress(transfer.written, transfer.written);
   return transfer.reply;
+}
+
+}  // namespace
+
+DownloadReply ask_for_headers(const DownloadRequest& request) { return perform(request, nullptr); }
+
+DownloadReply download(const DownloadRequest& request, const Path& to) {
+  const FileHandle file(to, O_WRONLY | O_CREAT | O_TRUNC);
+  return perform(request, &file);
 }
 
 }  // namespace infoflow

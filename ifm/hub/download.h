@@ -22,6 +22,8 @@ struct DownloadReply {
   std::map<std::string, std::string> headers;
 };
 
+// Asks for the headers alone.
+DownloadReply ask_for_headers(const DownloadRequest& request);
 // Throws only if the file cannot be written, or if `progress` throws.
 DownloadReply download(const DownloadRequest& request, const Path& to);
 

@@ -82,10 +82,23 @@ std::string without_password(std::string address) {
   return at == std::string::npos || at < host ? address : address.erase(host, at + 1 - host);
 }
 
-// The hub states the hash when it redirects to its storage, whose own ETag is another kind of hash.
-std::string stated_sha256(const DownloadReply& reply) {
+void require_success(const DownloadReply& reply) {
+  require<Unavailable>(reply.status != 401 && reply.status != 403,
+                       "the name is wrong, or it needs an HF_TOKEN that may read it (HTTP {})", reply.status);
+  require<Unavailable>(reply.status != 404, "there is no such model, or it has no {} (HTTP 404)", kFileName);
+  require<Unavailable>(reply.status < 400, "the server answered with HTTP {}", reply.status);
+  require<Unavailable>(reply.failure.empty(), "{}", reply.failure);
+}
+
+// Some mirrors state it only in answer to HEAD. The hub does so when it redirects to its storage, whose own answer is
+// then of no use: its ETag is another kind of hash.
+std::string stated_sha256(const DownloadRequest& request) {
+  const DownloadReply reply = ask_for_headers(request);
   auto header = reply.headers.find("x-linked-etag");
-  if (header == reply.headers.end()) header = reply.headers.find("etag");
+  if (header == reply.headers.end()) {
+    require_success(reply);
+    header = reply.headers.find("etag");
+  }
   std::string tag = header == reply.headers.end() ? "" : header->second;
   if (tag.starts_with("W/")) tag.erase(0, 2);
   std::erase(tag, '"');
@@ -103,18 +116,14 @@ std::string download_checked(const Source& source, const HubOptions& options, co
                           .progress = [&](std::uint64_t done, std::uint64_t total) {
                             if (options.progress) options.progress(std::string(source.repository), done, total);
                           }};
+  const std::string expected = source.sha256.empty() ? stated_sha256(request) : std::string(source.sha256);
   DownloadReply reply = download(request, to);
   if (reply.status >= 400 && !source.sha256.empty()) {
     // A mirror may hold only the main branch. The hash decides whether that is the same file.
     request.address = address_of({.repository = source.repository});
     reply = download(request, to);
   }
-  require<Unavailable>(reply.status != 401 && reply.status != 403,
-                       "the name is wrong, or it needs an HF_TOKEN that may read it (HTTP {})", reply.status);
-  require<Unavailable>(reply.status != 404, "there is no such model, or it has no {} (HTTP 404)", kFileName);
-  require<Unavailable>(reply.status < 400, "the server answered with HTTP {}", reply.status);
-  require<Unavailable>(reply.failure.empty(), "{}", reply.failure);
-  const std::string expected = source.sha256.empty() ? stated_sha256(reply) : std::string(source.sha256);
+  require_success(reply);
   std::string actual = sha256_of_file(to);
   require<Unavailable>(actual == expected, "its SHA-256 is {}, and should be {}", actual, expected);
   return actual;

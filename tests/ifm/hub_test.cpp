@@ -11,14 +11,17 @@ namespace {
 
 namespace fs = std::filesystem;
 using testing::AllOf;
+using testing::Each;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Not;
+using testing::SizeIs;
 
 // The standard's own example of SHA-256 is a million times this letter.
 std::string content() { return std::string(1'000'000, 'a'); }
 constexpr const char* kHash = "cdc76e5c9914fb9281a1c7e284d73e67f1809a48a497200e046d39ccc7112cd0";
 constexpr const char* kRoute = "/owner/name/resolve/main/model.safetensors";
+constexpr int kRequestsInADownload = 2;  // for the hash, and for the file
 
 Reply sound_reply() { return {.headers = fmt::format("ETag: \"{}\"\r\n", kHash), .body = content()}; }
 
@@ -64,14 +67,14 @@ TEST_F(Hub, AFileIsDownloadedOnceWithProgress) {
   EXPECT_TRUE(std::ranges::is_sorted(counts));
   EXPECT_EQ(counts.back(), content().size());
   EXPECT_EQ(fetch(), file);
-  EXPECT_THAT(hub.requests(), ElementsAre(Not(HasSubstr("Authorization"))));
+  EXPECT_THAT(hub.requests(), AllOf(SizeIs(kRequestsInADownload), Each(Not(HasSubstr("Authorization")))));
 }
 
 TEST_F(Hub, ThoseWhoAskAtOnceShareOneDownload) {
   std::array<std::future<Path>, 4> askers;
   for (auto& asker : askers) asker = std::async(std::launch::async, [&] { return fetch(); });
   for (auto& asker : askers) EXPECT_EQ(asker.get(), file);
-  EXPECT_EQ(hub.requests().size(), 1);
+  EXPECT_EQ(hub.requests().size(), kRequestsInADownload);
 }
 
 TEST_F(Hub, ARedirectKeepsTheHubsHashAndLosesTheToken) {
@@ -82,8 +85,8 @@ TEST_F(Hub, ARedirectKeepsTheHubsHashAndLosesTheToken) {
                      .body = "Found"});
   token.set("secret\n");
   EXPECT_TRUE(read_file(fetch()) == content());
-  EXPECT_THAT(hub.requests(), ElementsAre(HasSubstr("Authorization: Bearer secret\r\n")));
-  EXPECT_THAT(storage.requests(), ElementsAre(Not(HasSubstr("secret"))));
+  EXPECT_THAT(hub.requests(), Each(HasSubstr("Authorization: Bearer secret\r\n")));
+  EXPECT_THAT(storage.requests(), AllOf(SizeIs(kRequestsInADownload), Each(Not(HasSubstr("secret")))));
 }
 
 TEST_F(Hub, AFailedDownloadNamesItsCauseAndLeavesNoFile) {
