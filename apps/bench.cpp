@@ -4,9 +4,12 @@
 #include <chrono>
 
 #include "apps/commands.h"
-#include "apps/progress.h"
+#include "apps/terminal.h"
 #include "apps/text.h"
 #include "apps/workloads.h"
+#include "ifm/settings/descent.h"
+#include "ifm/settings/machine.h"
+#include "ifm/training/catalogue.h"
 
 namespace infoflow {
 namespace {
@@ -19,7 +22,7 @@ struct Measurement {
 
 Measurement measure(const BenchCommand& command, const std::string& name, const Target& target) {
   const Workload workload = make_workload(name, command.settings, target);
-  Measurement result{{name}, workload.peak_bytes};
+  Measurement result{.whole = {.name = name}, .peak_bytes = workload.peak_bytes};
   for (const auto& launch : workload.program->launches()) {
     result.whole.flops += workload.repeats * launch->flops;
     result.whole.bytes += workload.repeats * launch->bytes;
@@ -84,22 +87,22 @@ void time_loading(const Settings& settings, const Target& target, bool json) {
   const auto seconds = [&] { return std::chrono::duration<double>(Clock::now() - start).count(); };
   DataContext context = talking_context();
   const std::unique_ptr<Dataset> data = open_dataset(settings, target, context);
-  const std::unique_ptr<Loader> loader = data->training_loader(settings.batch, 0);
+  const std::unique_ptr<Loader> loader = data->loader(data->training_stream(settings[kBatch], 0));
   const double opening = seconds();
   const StepCounter counter(target.device);
   Program step(target.device, [&] {
     loader->batch(counter);
     counter.advance();
   });
-  for (int number = 0; number < ceil_div(data->size(Part::train), settings.batch); ++number) {
+  for (int number = 0; number < ceil_div(data->size(Part::train), settings[kBatch]); ++number) {
     loader->stage(number);
     step.run();
   }
   target.device.synchronize();
   const double whole = seconds();
   if (json) return fmt::print("{}", json_text({{"format", 1}, {"opening_seconds", opening}, {"seconds", whole}}));
-  fmt::print("{}\nOpened in {:.2f} s; with one epoch of batches, {:.2f} s\n", printable(data->description()), opening,
-             whole);
+  fmt::print("{}\nOpened in {:.2f} s; with one epoch of batches, {:.2f} s\n", printable(data->info().description),
+             opening, whole);
 }
 
 }  // namespace
@@ -107,12 +110,10 @@ void time_loading(const Settings& settings, const Target& target, bool json) {
 void BenchCommand::run() const {
   if (settings.contains("data")) {
     require<UsageError>(workloads.empty(), "--data times loading, and does not go with --workload");
-    const Settings chosen = resolve_settings(settings);
+    const Settings chosen = normalized(settings);
     return time_loading(chosen, prepare_machine(chosen), json);
   }
-  Overrides hardware = settings;
-  hardware.erase("size");  // it is for the workloads of image files
-  const Target target = prepare_machine(resolve_settings(hardware));
+  const Target target = prepare_machine(normalized(settings));
   const std::vector<std::string> defaults = kernel.empty() ? workload_names(false) : std::vector<std::string>{"paper"};
   std::vector<Measurement> measurements;
   for (const std::string& name : workloads.empty() ? defaults : workloads) {
@@ -122,8 +123,9 @@ void BenchCommand::run() const {
       kernel.empty() ||
           std::ranges::any_of(measurements, [](const Measurement& each) { return !each.launches.empty(); }),
       "no kernel call's name contains '{}': --kernels lists them", kernel);
-  const Ceilings measured =
-      ceilings && kernel.empty() ? Ceilings{matrix_rate(target), copy_bandwidth(target.device)} : Ceilings{};
+  const Ceilings measured = ceilings && kernel.empty()
+                                ? Ceilings{.flops = matrix_rate(target), .bytes = copy_bandwidth(target.device)}
+                                : Ceilings{};
   (json ? print_json : print_tables)(target, measured, measurements);
 }
 

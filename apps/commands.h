@@ -1,14 +1,21 @@
 // The subcommands, after their arguments are parsed. Results go to stdout, and progress to stderr.
 #pragma once
 
-#include "ifm/predictor.h"
-#include "ifm/probe.h"
+#include "ifm/analysis/predictor.h"
+#include "ifm/analysis/probe.h"
 
 namespace infoflow {
 
+struct Control;
+struct RunResult;
+struct TrainRequest;
+
+// Shows the run on the terminal, lets signals stop it, and writes its report.
+RunResult train_and_report(const TrainRequest& request, Control control, DataContext& context);
+
 struct TrainCommand {
   Overrides settings;
-  std::string out;
+  std::string out, config, continue_from;
   bool resume = false, profile = false, alone = false;
 
   void run() const;

@@ -1,7 +1,8 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "apps/commands.h"
 #include "apps/text.h"
+#include "ifm/methods/method.h"
 #include "kernels/cuda/runtime.h"
 
 namespace infoflow {

@@ -2,20 +2,25 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <csignal>
+#include <numeric>
 
 #include "apps/commands.h"
+#include "apps/terminal.h"
 #include "apps/text.h"
 #include "apps/workloads.h"
 #include "engine/error.h"
+#include "ifm/methods/method.h"
+#include "ifm/training/catalogue.h"
+#include "ifm/training/recipe.h"
 
 namespace infoflow {
 namespace {
 
 constexpr const char* kExamples = R"(Examples:
+  ifm train --out runs/mine --data photos        a robust model of your own images
   ifm train --out runs/demo                      IFM on the embedded synthetic set
   ifm train --out runs/erm --method erm --mnist data/mnist --textures data/dtd
   ifm train --out runs/erm --resume              continue after an interruption
-  ifm train --out runs/mine --data photos --model resnet18 --method dual
   mpirun -n 4 ifm train --out runs/big --data photos --batch 512
   ifm eval runs/erm
   ifm probe runs/erm --repair 100                what each layer still knows, and a refitted model
@@ -27,16 +32,16 @@ constexpr const char* kExamples = R"(Examples:
 // Adds a flag for each setting that `wanted` accepts.
 void add_settings(CLI::App& command, Overrides& overrides, const std::function<bool(const SettingInfo&)>& wanted,
                   bool show_defaults = false) {
-  const Settings defaults = resolve_settings({});
-  for (const SettingInfo& info : setting_table()) {
-    if (!wanted(info)) continue;
-    const std::string choices = CLI::detail::join(info.choices, "|");
+  const Settings defaults = show_defaults ? resolve_recipe({}).settings : Settings();
+  for (const auto& [setting, heading] : catalogue()) {
+    if (!wanted(*setting)) continue;
+    const std::string name = setting->name;
     command
         .add_option_function<std::string>(
-            "--" + info.name, [&overrides, &info](const std::string& text) { overrides[info.name] = text; }, info.help)
-        ->group(info.group)
-        ->type_name(choices.empty() ? "VALUE" : choices)
-        ->default_str(show_defaults ? info.text(defaults) : "");
+            "--" + name, [&overrides, name](const std::string& text) { overrides[name] = text; }, setting->help)
+        ->group(heading)
+        ->type_name(setting->choices ? CLI::detail::join(setting->choices(), "|") : "VALUE")
+        ->default_str(show_defaults ? defaults.text(*setting) : "");
   }
 }
 
@@ -47,53 +52,76 @@ bool is_among(const SettingInfo& info, std::initializer_list<std::string_view> n
 bool chooses_hardware(const SettingInfo& info) { return is_among(info, {"device", "precision", "threads", "graph"}); }
 // For data that has moved.
 bool locates_data(const SettingInfo& info) {
-  return is_among(info, {"mnist", "textures", "data", "cache", "resident-mb"});
+  return info.role == Role::place || is_among(info, {"cache", "resident-mb"});
+}
+bool describes_data(const SettingInfo& info) {
+  return std::ranges::any_of(all_sources(), [&](const SourceEntry* source) {
+    return std::ranges::count(source->settings.front()->settings, info.name, &SettingInfo::name) > 0;
+  });
+}
+
+std::string methods_help() {
+  Table table{.text_columns = 2};
+  for (const MethodEntry* method : all_methods()) table.rows.push_back({"  " + method->name, method->summary});
+  return "Methods:\n" + table.plain();
 }
 
 void add_train(CLI::App& app) {
   const auto train = std::make_shared<TrainCommand>();
-  const auto config = std::make_shared<std::string>();
   CLI::App& command = *app.add_subcommand("train", "Train a model, test it and write a report");
   command.add_option("--out", train->out, "The run's folder")->required()->type_name("RUN");
   command.add_flag("--resume", train->resume, "Continue the run in that folder, with its own settings");
-  command.add_option("--config", *config, "A TOML file of settings, which flags override")->type_name("FILE");
+  command.add_option("--config", train->config, "A TOML file of settings, which flags override")->type_name("FILE");
+  command
+      .add_option("--continue-from", train->continue_from,
+                  "Take a finished run on to a larger total of --steps or --epochs")
+      ->type_name("RUN")
+      ->excludes("--config");
   command.add_flag("--profile", train->profile, "Print the time of each op");
   command.add_flag("--alone", train->alone, "Under mpirun or srun, train a run of its own in each process");
   add_settings(
       command, train->settings, [](const SettingInfo&) { return true; }, true);
   command.footer(
-      "The defaults shown are those of --method ifm.\n\nExamples:\n"
+      methods_help() +
+      "\nThe defaults shown are those of --method ifm on composed digits. With --data they follow the images, and the\n"
+      "run says what it chose. A setting that would have no effect is refused.\n\nExamples:\n"
+      "  ifm train --out runs/mine --data photos\n"
+      "  ifm train --out runs/plain --data photos --method erm --freeze all\n"
       "  ifm train --out runs/dual --method dual --mnist data/mnist --textures data/dtd\n"
-      "  ifm train --out runs/birds --data birds/metadata.csv --model resnet50 --init resnet50.safetensors \\\n"
-      "      --method erm --crop 0.875 --flip true --epochs 10 --select worst-group");
-  command.callback([=] {
-    if (!config->empty()) train->settings = merged(read_toml(*config), train->settings);
-    train->run();
-  });
+      "  ifm train --out runs/longer --continue-from runs/dual --steps 6000");
+  command.callback([=] { train->run(); });
 }
 
 void add_eval(CLI::App& app) {
   const auto eval = std::make_shared<EvalCommand>();
   CLI::App& command = *app.add_subcommand("eval", "Test a run's weights, on its own data or on other data");
-  command.add_option("RUN", eval->folder, "The run's folder")->required();
+  command.add_option("RUN", eval->folder, "The run's folder");
   command.add_flag("--json", eval->json, "Print JSON, as in result.json");
   command
       .add_option("--weights", eval->weights,
                   "Which, such as last or repaired; by default the last and the selected ones")
-      ->delimiter(',')
-      ->allow_extra_args(false);
+      ->delimiter(',');
   add_settings(command, eval->settings, [](const SettingInfo& info) {
-    return (info.group == kDataGroup && info.name != "correlation") || chooses_hardware(info) || locates_data(info);
+    return (describes_data(info) && !is_among(info, {"correlation", "size", "fit", "split-seed"})) ||
+           chooses_hardware(info) || locates_data(info);
   });
   command.footer("Example:\n  ifm eval runs/mine --data other-photos");
-  command.callback([=] { eval->run(); });
+  command.callback([=] {
+    // As in "--weights last RUN", where the list has taken the folder too.
+    if (eval->folder.empty() && eval->weights.size() > 1) {
+      eval->folder = eval->weights.back();
+      eval->weights.pop_back();
+    }
+    require<UsageError>(!eval->folder.empty(), "RUN is required");
+    eval->run();
+  });
 }
 
 void add_predict(CLI::App& app) {
   const auto predict = std::make_shared<PredictCommand>();
   CLI::App& command = *app.add_subcommand("predict", "Print the likeliest class of each image, and its probability");
   command.add_option("RUN", predict->folder, "The run's folder")->required();
-  command.add_option("IMAGE", predict->inputs, "JPEG or PNG files, or folders of them")->required();
+  command.add_option("IMAGE", predict->inputs, "Image files, or folders of them")->required();
   command.add_option("--top", predict->options.top, "How many classes to print for each")
       ->check(CLI::Range(1, 100'000))
       ->capture_default_str();
@@ -102,7 +130,15 @@ void add_predict(CLI::App& app) {
       ->capture_default_str();
   command.add_option("--weights", predict->options.weights,
                      "Which, such as last or repaired; by default the selected ones");
-  command.add_flag("--texture-head", predict->options.texture_head, "dual: ask the texture head, not the shape head");
+  for (const MethodEntry* method : all_methods()) {
+    for (const HeadInfo& head : method->heads) {
+      const std::string flag = fmt::format("--{}-head", head.name);
+      if (command.get_option_no_throw(flag) != nullptr) continue;
+      command.add_flag_callback(
+          flag, [predict, &head] { predict->options.head = head.name; },
+          fmt::format("Ask the run's second head, which {}", head.help));
+    }
+  }
   add_settings(command, predict->settings, chooses_hardware);
   command.footer("Example:\n  ifm predict runs/mine cat.jpg more-photos --top 3 --format json");
   command.callback([=] { predict->run(); });
@@ -180,7 +216,7 @@ void add_reproduce(CLI::App& app) {
 void add_bench(CLI::App& app) {
   const auto bench = std::make_shared<BenchCommand>();
   CLI::App& command = *app.add_subcommand("bench", "Time whole steps and single kernels or, with --data, loading");
-  command.add_option("--workload", bench->workloads, "What to time; by default, all but the ResNets")
+  command.add_option("--workload", bench->workloads, "What to time; by default, those on cnn4")
       ->delimiter(',')
       ->check(CLI::IsMember(workload_names(true)));
   command.add_flag("--kernels", bench->kernels, "Also time each kernel call");
@@ -188,16 +224,42 @@ void add_bench(CLI::App& app) {
   command.add_flag("!--no-ceilings", bench->ceilings, "Do not measure the machine's ceilings");
   command.add_flag("--json", bench->json, "Print JSON");
   add_settings(command, bench->settings, [](const SettingInfo& info) {
-    return chooses_hardware(info) || info.group == kImagesGroup ||
-           is_among(info,
-                    {"batch", "samples", "critic", "width", "model", "objective", "data", "cache", "resident-mb"});
+    return chooses_hardware(info) ||
+           is_among(info, {"size", "fit", "crop", "flip", "split-seed", "class-in-name", "batch", "samples", "critic",
+                           "width", "model", "objective", "data", "cache", "resident-mb"});
   });
   command.callback([=] { bench->run(); });
 }
 
 int report_error(const std::exception& error, int status) {
-  fmt::print(stderr, "ifm: {}\n", printable(error.what()));
+  tell(fmt::format("ifm: {}", error.what()));
   return status;
+}
+
+// Letters to add, drop or change.
+int edit_distance(std::string_view from, std::string_view to) {
+  std::vector<int> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    std::vector<int> next{row[0] + 1};
+    for (std::size_t at = 0; at < to.size(); ++at) {
+      next.push_back(std::min({row[at + 1] + 1, next[at] + 1, row[at] + (letter == to[at] ? 0 : 1)}));
+    }
+    row = next;
+  }
+  return row.back();
+}
+
+void require_command(CLI::App& app, const std::string& word) {
+  Names names;
+  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  if (word.starts_with('-') || std::ranges::count(names, word) > 0) return;
+  // "evaluate" is nearest to "eval".
+  const auto distance = [&](const std::string& name) {
+    return word.starts_with(name) || name.starts_with(word) ? 0 : edit_distance(word, name);
+  };
+  fail<UsageError>("there is no command '{}'. Did you mean '{}'? ifm --help lists them", word,
+                   std::ranges::min(names, {}, distance));
 }
 
 int run(int argc, char** argv) {
@@ -213,6 +275,7 @@ int run(int argc, char** argv) {
   app.add_subcommand("info", "Show the build, and the device that would be used")->callback(print_info);
   app.require_subcommand(0, 1);
   app.footer(kExamples);
+  if (argc > 1) require_command(app, argv[1]);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

@@ -3,16 +3,19 @@
 #include <nlohmann/json.hpp>
 
 #include "apps/commands.h"
+#include "apps/terminal.h"
 #include "apps/text.h"
 #include "ifm/data/files/folders.h"
+#include "ifm/run/folder.h"
 
 namespace infoflow {
 namespace {
 
 // A spreadsheet would run a cell that starts like a formula, unless an apostrophe marks it as text.
-std::string csv_cell(std::string text) {
+std::string csv_cell(const std::string& name) {
+  std::string text = printable(name);
   const bool is_number = text.find_first_not_of("0123456789.", 1) == std::string::npos && text.size() > 1;
-  if (text.find_first_of("=@\t\r") == 0 || (text.find_first_of("+-") == 0 && !is_number)) {
+  if (text.find_first_of("=@") == 0 || (text.find_first_of("+-") == 0 && !is_number)) {
     text = fmt::format("'{}", text);
   }
   std::string quoted(2 * text.size() + 2, '\0');
@@ -45,13 +48,21 @@ Json to_json(const Prediction& prediction) {
 
 void PredictCommand::run() const {
   const std::vector<Path> files = files_named(inputs);
-  const Predictor predictor(folder, settings, options);
-  fmt::print(stderr, "Weights: {}\nDevice: {}\n", printable(predictor.weights()), predictor.target().description());
+  const StoredRun stored(folder, settings);
+  const Predictor predictor(stored, options);
+  tell(fmt::format("Weights: {}{}{}", predictor.weights(),
+                   predictor.step() > 0 ? fmt::format(", of step {}", predictor.step()) : "",
+                   is_finished(folder) ? "" : ", from a run that is not finished"));
+  if (options.weights.empty() && std::filesystem::exists(weights_path(folder, kRepairedWeights))) {
+    tell(fmt::format("The run also has repaired weights, which are not used: choose them with --weights {}",
+                     kRepairedWeights));
+  }
+  tell("Device: " + stored.target().description());
   if (format == "csv") fmt::print("path,rank,class,probability\n");
   Json all = Json::array();
   const std::vector<std::string> errors = predictor.predict(files, [&](const Prediction& prediction) {
     if (format == "json") return all.push_back(to_json(prediction));
-    std::string line = printable(prediction.file);
+    std::string line = printable(prediction.file.string());
     for (int rank = 1; const auto& [label, probability] : prediction.guesses) {
       if (format == "csv") {
         fmt::print("{},{},{},{:.6g}\n", csv_cell(prediction.file), rank++, csv_cell(label), probability);
@@ -61,7 +72,7 @@ void PredictCommand::run() const {
     if (format == "text") fmt::print("{}\n", line);
   });
   if (format == "json") fmt::print("{}", json_text(all));
-  for (const std::string& error : errors) fmt::print(stderr, "ifm: {}\n", printable(error));
+  for (const std::string& error : errors) tell("ifm: " + error);
   require(errors.empty(), "{} of {} images could not be read", errors.size(), files.size());
 }
 

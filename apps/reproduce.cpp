@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
@@ -7,9 +7,13 @@
 #include <utility>
 
 #include "apps/commands.h"
-#include "apps/progress.h"
+#include "apps/terminal.h"
 #include "apps/text.h"
-#include "ifm/experiments.h"
+#include "ifm/run/config_file.h"
+#include "ifm/training/catalogue.h"
+#include "ifm/training/experiments.h"
+#include "ifm/training/recipe.h"
+#include "ifm/training/trainer.h"
 
 namespace infoflow {
 namespace {
@@ -23,12 +27,13 @@ struct PlannedRun {
 
 std::vector<PlannedRun> plan_runs(const Experiment& experiment, const std::set<int>& sets, int seeds) {
   std::vector<PlannedRun> runs;
-  for (const Recipe& recipe : experiment.recipes) {
+  for (const TableRecipe& recipe : experiment.recipes) {
     for (const int set : recipe.has_textures() ? sets : std::set{0}) {
       for (int seed = 0; seed < seeds; ++seed) {
-        runs.push_back(
-            {recipe.name, fmt::format("{}-set{}-seed{}", recipe.name, set, seed),
-             merged(recipe.settings, {{"texture-index", std::to_string(set)}, {"seed", std::to_string(seed)}})});
+        runs.push_back({.recipe = recipe.name,
+                        .name = fmt::format("{}-set{}-seed{}", recipe.name, set, seed),
+                        .settings = merged(recipe.settings,
+                                           {{"texture-index", std::to_string(set)}, {"seed", std::to_string(seed)}})});
       }
     }
   }
@@ -37,13 +42,19 @@ std::vector<PlannedRun> plan_runs(const Experiment& experiment, const std::set<i
 
 // Returns false if it diverged.
 bool train_to_the_end(const Overrides& settings, const Path& folder, DataContext& context) {
-  ProgressDisplay display(folder);
+  // A table's flags are for those of its runs on which they have an effect.
+  Settings chosen(settings);
+  for (auto& [name, entry] : chosen.entries) entry.origin = Origin::stored;
+  if (is_run(folder)) {
+    // A run from other settings, such as a short trial, is an error and not a result.
+    const std::string difference = first_difference(read_run_settings(folder), resolve_recipe(chosen).settings);
+    require<UsageError>(difference.empty(), "cannot resume {}: {}", folder.string(), difference);
+  }
   try {
-    // Spelling out the defaults makes a run from other settings, such as a short trial, an error and not a result.
-    train(merged(recipe_of(resolve_settings(settings)), settings), folder, true, display, context);
+    train_and_report({.chosen = chosen, .folder = folder, .resume = true}, {}, context);
     return true;
   } catch (const Diverged& error) {
-    context.say(error.what());
+    tell(error.what());
     return false;
   }
 }
@@ -144,13 +155,13 @@ void ReproduceCommand::run() const {
   std::map<std::string, std::vector<std::optional<Path>>> folders;  // by recipe; none for a run that diverged
   for (int index = job; index < std::ssize(runs); index += jobs) {
     const PlannedRun& planned = runs[index];
-    context.say(fmt::format("Run {} of {}: {}", index + 1, runs.size(), planned.name));
+    tell(fmt::format("Run {} of {}: {}", index + 1, runs.size(), planned.name));
     const Path folder = Path(out) / planned.name;
     const bool finished = train_to_the_end(merged(settings, planned.settings), folder, context);
     folders[planned.recipe].push_back(finished ? std::optional(folder) : std::nullopt);
   }
   if (jobs > 1) {
-    return context.say("When all jobs are done, the same command without --job and --jobs prints the table.");
+    return tell("When all jobs are done, the same command without --job and --jobs prints the table.");
   }
 
   std::vector<RowResult> results;

@@ -1,10 +1,12 @@
 // The commands that open stored runs: ifm eval, ifm probe and ifm report.
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "apps/commands.h"
-#include "apps/progress.h"
 #include "apps/report/report.h"
+#include "apps/terminal.h"
 #include "apps/text.h"
+#include "ifm/analysis/evaluation.h"
 
 namespace infoflow {
 namespace {
@@ -25,40 +27,40 @@ std::string probe_text(const ProbeResult& result) {
   return text;
 }
 
-RunReport report_of(const OpenRun& run) {
-  run.require_own_data();
-  const bool finished = std::filesystem::exists(run.folder / kResultFile);
-  return describe_run(run.folder, read_run_settings(run.folder), *run.data, run.checkpoint,
-                      finished ? RunResult::read(run.folder) : run.evaluate());
-}
-
-void write_report(const Path& path, const std::vector<RunReport>& runs) {
-  require(!std::filesystem::exists(path) || is_report(read_file(path)),
-          "{} exists and is not a report: choose another --out", path.string());
-  write_file(path, report_html(runs));
-}
-
 }  // namespace
 
 void EvalCommand::run() const {
   DataContext context = talking_context();
-  const OpenRun opened(folder, settings, context);
-  fmt::print(stderr, "Device: {}\n", opened.target.description());
-  const RunResult result = opened.evaluate(weights);
+  const StoredRun stored(folder, settings);
+  const std::unique_ptr<Dataset> data = stored.open_data(context);
+  if (!data->info().is_own) std::ranges::for_each(data->info().summary, tell);
+  tell("Device: " + stored.target().description());
+  RunResult result = evaluate(stored, *data, context.watch, weights);
+  if (is_finished(folder)) {
+    const RunResult first = RunResult::read(folder);
+    result.steps = first.steps;
+    result.seconds = first.seconds;
+  } else {
+    tell("This run is not finished: train --resume continues it");
+  }
   fmt::print("{}", json ? json_text(result.to_json()) : result_text(result));
 }
 
 void ProbeCommand::run() const {
   DataContext context = talking_context();
-  const OpenRun opened(folder, settings, context);
-  opened.require_own_data();
-  fmt::print(stderr, "Weights: {}\nDevice: {}\n", printable(options.weights), opened.target.description());
-  const ProbeResult result = probe(opened, options);
+  const StoredRun stored(folder, settings);
+  const std::unique_ptr<Dataset> data = stored.open_own_data(context);
+  tell("Weights: " + options.weights);
+  tell("Device: " + stored.target().description());
+  const ProbeResult result = probe(stored, *data, options, context.watch);
+  write_file(stored.folder() / kProbeFile, json_text(result.to_json()));
   fmt::print("{}", json ? json_text(result.to_json()) : probe_text(result));
-  write_file(opened.folder / kProbeFile, json_text(result.to_json()));
-  write_report(opened.folder / kReportFile, {report_of(opened)});
-  if (options.repair_budget > 0) context.say("Repaired model: " + weights_path(folder, kRepairedWeights).string());
-  context.say("Report: " + (opened.folder / kReportFile).string());
+  if (options.repair_budget > 0) {
+    tell(fmt::format("Repaired model: {}. Use it with --weights {}", weights_path(folder, kRepairedWeights).string(),
+                     kRepairedWeights));
+  }
+  write_report(stored.folder() / kReportFile, {describe_run(stored, *data, context.watch)});
+  tell("Report: " + (stored.folder() / kReportFile).string());
 }
 
 void ReportCommand::run() const {
@@ -66,9 +68,7 @@ void ReportCommand::run() const {
   DataContext context = talking_context();
   std::vector<RunReport> runs;
   runs.reserve(folders.size());
-  for (const std::string& folder : folders) {
-    runs.push_back(report_of(OpenRun(folder, merged({{"device", "cpu"}}, settings), context)));
-  }
+  for (const std::string& folder : folders) runs.push_back(describe_run(folder, settings, context));
   write_report(path, runs);
   fmt::print("{}\n", printable(path.string()));
 }

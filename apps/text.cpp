@@ -1,6 +1,7 @@
 #include "apps/text.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <cmath>
@@ -14,6 +15,13 @@ std::size_t width_of(const std::string& text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
 }
 
+// With those that break a line, or turn the text's direction.
+bool is_control(utf8proc_int32_t letter) {
+  const utf8proc_category_t category = utf8proc_category(letter);
+  return category == UTF8PROC_CATEGORY_CC || category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP ||
+         (letter >= 0x202a && letter <= 0x202e) || (letter >= 0x2066 && letter <= 0x2069);
+}
+
 std::string rate_text(double amount, double seconds, double ceiling) {
   if (amount == 0) return "";
   const std::string rate = fmt::format("{:.1f}", amount / seconds / 1e9);
@@ -22,10 +30,17 @@ std::string rate_text(double amount, double seconds, double ceiling) {
 
 }  // namespace
 
-std::string printable(std::string text) {
-  std::ranges::replace_if(
-      text, [](unsigned char byte) { return byte < ' ' || byte == 0x7f; }, '?');
-  return text;
+std::string printable(std::string_view text) {
+  std::string safe;
+  while (!text.empty()) {
+    utf8proc_int32_t letter = 0;
+    const utf8proc_ssize_t length =
+        utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &letter);
+    const std::string_view bytes = text.substr(0, std::max<utf8proc_ssize_t>(length, 1));
+    safe += length > 0 && !is_control(letter) ? bytes : "?";
+    text.remove_prefix(bytes.size());
+  }
+  return safe;
 }
 
 std::string percent(double fraction) { return std::isnan(fraction) ? "-" : fmt::format("{:.2f}%", 100 * fraction); }
@@ -40,7 +55,7 @@ std::string Table::plain() const {
   std::vector<std::size_t> widths(rows.front().size());
   for (const auto& row : rows) {
     for (std::size_t column = 0; column < row.size(); ++column) {
-      widths[column] = std::max(widths[column], width_of(row[column]));
+      widths[column] = std::max(widths[column], width_of(printable(row[column])));
     }
   }
   std::string text;
@@ -85,6 +100,27 @@ Table group_table(const RunResult& result, std::size_t most) {
   return table;
 }
 
+std::vector<std::string> result_notes(const RunResult& result) {
+  constexpr std::size_t kMostNamed = 20;
+  std::vector<std::string> notes;
+  const Scores& first = result.weights[0].test;
+  if (const std::span absent = first.absent_classes; !absent.empty()) {
+    notes.push_back(fmt::format("The figures leave out {} with no test image: {}{}.",
+                                absent.size() == 1 ? "a class" : fmt::format("{} classes", absent.size()),
+                                fmt::join(absent.first(std::min(kMostNamed, absent.size())), ", "),
+                                absent.size() > kMostNamed ? " and more" : ""));
+  }
+  if (result.seen_left_out > 0) {
+    notes.push_back(
+        fmt::format("{} images were left out, because the run trained or validated on them.", result.seen_left_out));
+  }
+  if (first.ungrouped > 0) {
+    notes.push_back(
+        fmt::format("{} images with an unknown attribute count in the accuracy, but in no group.", first.ungrouped));
+  }
+  return notes;
+}
+
 std::string result_text(const RunResult& result) {
   constexpr std::size_t kMostGroups = 20;
   const Scores& first = result.weights[0].test;
@@ -94,7 +130,8 @@ std::string result_text(const RunResult& result) {
     table.rows.push_back({name, std::to_string(step)});
     for (const Figure& figure : test.figures) table.rows.back().push_back(percent(figure.value));
   }
-  const std::string text = fmt::format("Test accuracy on {}:\n{}", printable(result.data), table.plain());
+  std::string text = fmt::format("Test accuracy on {}:\n{}", printable(result.data), table.plain());
+  for (const std::string& note : result_notes(result)) text += printable(note) + '\n';
   const bool any_selected =
       std::ranges::any_of(result.weights, [](const WeightsResult& each) { return each.name.starts_with("best-"); });
   if (first.groups.empty()) {

@@ -1,20 +1,23 @@
 #include <algorithm>
+#include <csignal>
 
 #include "apps/commands.h"
-#include "apps/progress.h"
+#include "apps/report/report.h"
+#include "apps/terminal.h"
 #include "apps/text.h"
+#include "ifm/run/config_file.h"
+#include "ifm/training/trainer.h"
 
 namespace infoflow {
 namespace {
 
-class Profiler final : public ProgressDisplay {
+class Profiler {
  public:
-  using ProgressDisplay::ProgressDisplay;
-
-  void run_step(Program& step) override {
+  void run_step(Program& step) {
     const std::vector<double> seconds = step.run_timed();
     // The first step loads kernels and touches memory.
-    if (steps_++ <= 1) {
+    ++steps_;
+    if (steps_ <= 2) {
       totals_ = label_times(step, seconds);
       return;
     }
@@ -26,7 +29,9 @@ class Profiler final : public ProgressDisplay {
     LaunchTime whole{"all"};
     for (LaunchTime& time : means) {
       time.seconds /= std::max(1, steps_ - 1);
-      whole = {whole.name, whole.seconds + time.seconds, whole.flops + time.flops, whole.bytes + time.bytes};
+      whole.seconds += time.seconds;
+      whole.flops += time.flops;
+      whole.bytes += time.bytes;
     }
     means.push_back(whole);
     return "\nMean time of each op in a step, run one at a time:\n" + launch_table(means).plain();
@@ -48,6 +53,19 @@ bool is_one_of_several() {
 
 }  // namespace
 
+RunResult train_and_report(const TrainRequest& request, Control control, DataContext& context) {
+  std::signal(SIGPIPE, SIG_IGN);  // a run goes on when nobody reads its progress any more
+  // These ranks are never told that the run has started.
+  if (kernels::ranks().rank > 0) catch_stop_signals();
+  TerminalSink terminal;
+  ReportSink report(request.folder);
+  control.sinks = {&terminal, &report};
+  control.wants_to_stop = is_stop_requested;
+  RunResult result = train(request, control, context);
+  if (kernels::ranks().rank == 0) report.write_if_missing(context);
+  return result;
+}
+
 void TrainCommand::run() const {
   if (!alone && is_one_of_several()) {
     kernels::join_ranks();
@@ -57,9 +75,14 @@ void TrainCommand::run() const {
   }
   const bool speaks = kernels::ranks().rank == 0;
   DataContext context = speaks ? talking_context() : DataContext{};
-  ProgressDisplay plain(out);
-  Profiler profiler(out);
-  const RunResult result = train(settings, out, resume, profile ? profiler : plain, context);
+  Profiler profiler;
+  Control control;
+  if (profile) control.run_step = [&](Program& step) { profiler.run_step(step); };
+  const TrainRequest request{.chosen = config.empty() ? Settings(settings) : config_under(config, settings),
+                             .folder = out,
+                             .resume = resume,
+                             .continue_from = continue_from};
+  const RunResult result = train_and_report(request, control, context);
   if (speaks) fmt::print("{}{}", result_text(result), profile ? profiler.text() : "");
 }
 

@@ -3,9 +3,13 @@
 #include <algorithm>
 #include <random>
 
+#include "ifm/analysis/predictor.h"
 #include "ifm/data/stored_images.h"
-#include "ifm/information_flow.h"
-#include "ifm/predictor.h"
+#include "ifm/methods/flows.h"
+#include "ifm/settings/descent.h"
+#include "ifm/settings/machine.h"
+#include "ifm/training/learner.h"
+#include "ifm/training/recipe.h"
 
 namespace infoflow {
 namespace {
@@ -27,47 +31,50 @@ const Overrides kPaperStep{{"method", "ifm"},
                            {"warmup", "0"},
                            {"weight-decay", "0.0005"},
                            {"clip", "0"},
-                           {"momentum", "0.9"}};
+                           {"momentum", "0.9"},
+                           {"init", "none"}};
 
 // As the peer's: ten classes of noise, on the device.
 std::unique_ptr<Dataset> noise_images(const Settings& settings, const Target& target) {
   constexpr int kImages = 512;
-  ImageStore store{
-      .schema = {.label = {"label", std::vector<std::string>(10)}, .input = {settings.size, settings.size}},
-      .read = [](int record, std::span<std::uint8_t> pixels) {
-        std::ranges::generate(pixels, [random = std::mt19937(record)]() mutable { return random(); });
-      }};
-  for (int record = 0; record < kImages; ++record) store.parts[0].push_back({record, record % 10, 0});
-  return make_stored_images(std::move(store), settings, target);
+  const int side = settings[kSize];
+  ImageSet set{.schema = {.label = {.name = "label", .values = Names(10)}, .input = {.size = side, .resize = side}},
+               .read = [](int record, std::span<std::uint8_t> pixels) {
+                 std::ranges::generate(pixels, [random = std::mt19937(record)]() mutable { return random(); });
+               }};
+  for (int record = 0; record < kImages; ++record) set.parts[0].push_back({.record = record, .label = record % 10});
+  return make_stored_images(std::move(set), {}, target);
 }
 
 Workload training_step(const Settings& settings, const Target& target) {
   struct Owner {
+    DataContext context;
     std::unique_ptr<Dataset> data;
     std::unique_ptr<Learner> learner;
   };
-  DataContext context;
-  const auto owner = std::make_shared<Owner>(settings.data.empty() ? open_dataset(settings, target, context)
-                                                                   : noise_images(settings, target));
-  owner->data->training_loader(1, 0);  // puts the data on the device
+  const auto owner = std::make_shared<Owner>();
+  owner->data =
+      settings[kData].empty() ? open_dataset(settings, target, owner->context) : noise_images(settings, target);
+  owner->data->loader(owner->data->training_stream(1, 0));  // puts the data on the device
   const std::size_t before = allocated_bytes();
-  owner->learner = std::make_unique<Learner>(settings, *owner->data, target);
+  owner->learner = std::make_unique<Learner>(settings, *owner->data, owner->context.watch);
   Program& step = owner->learner->staged_step(0);
-  return {{owner, &step}, allocated_bytes() - before};
+  return {.program = {owner, &step}, .peak_bytes = allocated_bytes() - before};
 }
 
 // From decoded images to logits, in the pieces that ifm predict takes.
 Workload prediction(const Settings& settings, const Target& target) {
-  const std::unique_ptr<Dataset> data = noise_images(settings, target);
+  const Schema schema = noise_images(settings, target)->schema();
   const std::size_t before = allocated_bytes();
-  const std::unique_ptr<Model> model = make_model(settings, data->schema(), target);
-  model->freeze(target.dtype);
-  const Preprocessing& input = data->schema().input;
-  const int piece = inference_batch(target.device, input.size, settings.batch);
-  const Tensor records = Tensor::zeros({piece, record_pitch(input)}, DType::u8, target.device);
-  const auto program = std::make_shared<Program>(
-      target.device, [&] { classify_records(*model, input, target, records); }, settings.graph);
-  return {program, allocated_bytes() - before, ceil_div(settings.batch, piece)};
+  const Network network(settings, schema, {}, target);
+  network.model().freeze(target.dtype);
+  const int piece = inference_batch(target.device, schema.input.size, settings[kBatch]);
+  const auto pass = std::make_shared<Pass>(
+      network, std::make_unique<FileLoader>(std::span<const Path>(), piece, schema.input, target),
+      Pass::Options{.examples = piece, .batch = piece, .use_graph = settings[kGraph]});
+  return {.program = {pass, &pass->program()},
+          .peak_bytes = allocated_bytes() - before,
+          .repeats = ceil_div(settings[kBatch], piece)};
 }
 
 Tensor random_map(const Target& target, const Shape& shape) {
@@ -76,20 +83,16 @@ Tensor random_map(const Target& target, const Shape& shape) {
 }
 
 Workload recorded(const Settings& settings, const Target& target, const std::function<void()>& step) {
-  const auto program = std::make_shared<Program>(target.device, step, settings.graph);
-  return {program, program->arena_bytes()};
+  const auto program = std::make_shared<Program>(target.device, step, settings[kGraph]);
+  return {.program = program, .peak_bytes = program->arena_bytes()};
 }
 
 // From block 1 to block 2, forward and backward.
 Workload one_flow(const Settings& settings, const Target& target) {
   Initializer initializer(target.device, {});
-  const Flow flow(initializer, 32, 64,
-                  {.objective = settings.objective,
-                   .samples = settings.samples,
-                   .critic = settings.critic,
-                   .reach = settings.reach});
-  const Tensor fine = random_map(target, {settings.batch, 16, 16, 32});
-  const Tensor coarse = random_map(target, {settings.batch, 8, 8, 64});
+  const Flow flow(initializer, 32, 64, flow_options(settings));
+  const Tensor fine = random_map(target, {settings[kBatch], 16, 16, 32});
+  const Tensor coarse = random_map(target, {settings[kBatch], 8, 8, 64});
   return recorded(settings, target, [&] { backward(flow(fine, coarse, {.device = target.device})); });
 }
 
@@ -111,7 +114,7 @@ Overrides resnet(const char* model, const char* size, const char* batch, const c
   return {{"data", "noise"}, {"model", model}, {"size", size}, {"batch", batch}, {"method", method}};
 }
 
-const std::array<Entry, 12> kWorkloads{{
+const std::array<Entry, 13> kWorkloads{{
     {"erm", {{"method", "erm"}}, training_step},
     {"small", {{"batch", "32"}}, training_step},
     {"paper", {}, training_step},
@@ -124,6 +127,7 @@ const std::array<Entry, 12> kWorkloads{{
     {"resnet-224-erm", resnet("resnet18", "224", "32", "erm"), training_step},
     {"predict-1", resnet("resnet18", "224", "1"), prediction},
     {"predict-256", resnet("resnet18", "224", "256"), prediction},
+    {"dinov2-features", resnet("dinov2-small", "224", "64", "erm"), prediction},
 }};
 
 }  // namespace
@@ -138,7 +142,10 @@ std::vector<std::string> workload_names(bool with_resnets) {
 
 Workload make_workload(const std::string& name, const Overrides& overrides, const Target& target) {
   const Entry& entry = *std::ranges::find(kWorkloads, name, &Entry::name);
-  return entry.make(resolve_settings(merged(merged(kPaperStep, entry.changes), overrides)), target);
+  // The flags are for those of the workloads on which they have an effect.
+  Settings chosen(merged(merged(kPaperStep, entry.changes), overrides));
+  for (auto& [key, value] : chosen.entries) value.origin = Origin::stored;
+  return entry.make(resolve_recipe(chosen).settings, target);
 }
 
 }  // namespace infoflow

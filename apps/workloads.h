@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/program.h"
-#include "ifm/settings.h"
+#include "ifm/settings/setting.h"
 
 namespace infoflow {
 

@@ -1,6 +1,6 @@
 #include "apps/report/figures.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 
@@ -20,7 +20,7 @@ struct Scale {
     const double decade = std::pow(10, std::floor(std::log10(rough)));
     const double tick = decade * (rough <= decade ? 1 : rough <= 2 * decade ? 2 : rough <= 5 * decade ? 5 : 10);
     const double low = tick * std::floor(least / tick);
-    return {low, std::max(low + tick, tick * std::ceil(most / tick)), tick};
+    return {.low = low, .high = std::max(low + tick, tick * std::ceil(most / tick)), .tick = tick};
   }
   double place(double value, double from, double to) const { return from + (to - from) * (value - low) / (high - low); }
   std::vector<double> ticks() const {
@@ -36,7 +36,7 @@ struct Scale {
 
 std::string escaped(std::string_view text) {
   std::string result;
-  for (const char letter : text) {
+  for (const char letter : printable(text)) {
     result += std::string_view("&<>\"'").find(letter) == std::string_view::npos ? std::string(1, letter)
                                                                                 : fmt::format("&#{};", int{letter});
   }
@@ -53,7 +53,7 @@ std::string picture(const Image& image, const std::string& description) {
 Image heat_image(const HostTensor& map, float low, float high) {
   constexpr std::array<std::array<float, 3>, 5> kRamp{
       {{8, 6, 30}, {80, 20, 110}, {185, 55, 90}, {245, 140, 30}, {252, 250, 190}}};
-  Image image{map.shape[0], map.shape[1]};
+  Image image{.height = map.shape[0], .width = map.shape[1]};
   for (const float value : map.values) {
     const float share = (value - low) / (high - low);
     const float position = 3.999F * (share > 0 ? std::min(share, 1.0F) : 0.0F);  // also for NaN
@@ -86,8 +86,8 @@ std::string line_chart(const std::string& title, const std::vector<Curve>& curve
       most = std::max(most, value);
     }
   }
-  const Scale across =
-      by_labels ? Scale{std::floor(first_step), std::ceil(last_step), 1} : Scale::covering(0, last_step);
+  const Scale across = by_labels ? Scale{.low = std::floor(first_step), .high = std::ceil(last_step), .tick = 1}
+                                 : Scale::covering(0, last_step);
   const Scale up = Scale::covering(least, most);
   std::string svg;
   for (const double value : up.ticks()) {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "apps/text.h"
-#include "ifm/inspection.h"
-#include "ifm/metrics_log.h"
+#include "ifm/analysis/inspection.h"
+#include "ifm/run/metrics_log.h"
 
 namespace infoflow {
 

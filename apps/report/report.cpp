@@ -1,10 +1,14 @@
 #include "apps/report/report.h"
 
 #include <algorithm>
+#include <sstream>
 #include <utility>
 
 #include "apps/report/figures.h"
 #include "apps/text.h"
+#include "ifm/methods/method.h"
+#include "ifm/run/config_file.h"
+#include "ifm/settings/descent.h"
 
 namespace infoflow {
 namespace {
@@ -32,7 +36,7 @@ table{border-collapse:collapse;width:100%;font-variant-numeric:tabular-nums}
 .grid{table-layout:fixed;text-align:center;font-size:12px}.grid td{padding:5px 0}.grid th{color:var(--soft)}
 .strip{display:grid;grid-template-columns:repeat(10,minmax(0,1fr));gap:3px;text-align:center;font-size:clamp(10px,2vw,14px);overflow-wrap:anywhere}
 .strip img{width:100%;display:block;image-rendering:pixelated;border-radius:3px}
-.row{margin:6px 0 2px;font-size:.85em}.right{color:#2ca36b}.wrong{color:#d9534f}
+.row{margin:6px 0 2px;font-size:.85em}.right{color:#2ca36b}.wrong,.unfinished{color:#d9534f}
 pre{white-space:pre-wrap;overflow-wrap:anywhere;font-size:13px}summary{cursor:pointer;margin-top:1em}
 )";
 
@@ -43,67 +47,91 @@ std::string capitalized(std::string text) {
   return text;
 }
 
-// Of the runs on composed data, or of those on image files.
-std::string summary(const std::vector<RunReport>& all, bool composed) {
-  std::string rows;
-  std::string header;
-  std::map<std::string, std::vector<Curve>> validation;  // by figure
-  int runs = 0;
-  for (const RunReport& run : all) {
-    if (run.schema.composed != composed) continue;
-    std::string name =
-        fmt::format(R"(<td class="name" rowspan="{}"><b>{}</b><br><small>{}{}</small></td>)", run.result.weights.size(),
-                    escaped(run.name), escaped(run.settings.method), run.result.synthetic ? ", synthetic" : "");
-    for (const auto& [weights, step, test] : run.result.weights) {
-      rows += fmt::format(R"(<tr>{}<td class="weights">{}{}</td>)", std::exchange(name, ""), escaped(weights),
-                          weights == kLastWeights ? "" : "*");
-      header.clear();
-      for (const auto& [figure, value] : test.figures) {
-        header += fmt::format("<th>{}</th>", escaped(figure));
-        rows += fmt::format("<td>{}</td>", percent(value));
-      }
-      rows += "</tr>";
+// Of all the runs, in the order in which they first come.
+Names figure_names(const std::vector<const RunReport*>& runs) {
+  Names names;
+  for (const RunReport* run : runs) {
+    if (run->result.weights.empty()) continue;
+    for (const Figure& figure : run->result.weights[0].test.figures) {
+      if (std::ranges::count(names, figure.name) == 0) names.push_back(figure.name);
     }
-    for (const Curve& curve : run.metrics.validation) validation[curve.name].push_back({run.name, "", curve.points});
-    ++runs;
   }
-  if (runs == 0) return "";
+  return names;
+}
+
+std::string result_rows(const RunReport& run, const Names& figures) {
+  std::string name =
+      fmt::format(R"(<td class="name" rowspan="{}"><b>{}</b><br><small>{}{}{}</small></td>)", run.result.weights.size(),
+                  escaped(run.name), escaped(run.settings[kMethod]), run.result.synthetic ? ", synthetic" : "",
+                  run.is_finished ? "" : R"(, <b class="unfinished">unfinished</b>)");
+  std::string rows;
+  for (const auto& [weights, step, test] : run.result.weights) {
+    rows += fmt::format(R"(<tr>{}<td class="weights">{}{}</td>)", name, escaped(weights),
+                        weights.starts_with("best-") ? "*" : "");
+    name.clear();
+    for (const std::string& figure : figures) {
+      const bool is_given = std::ranges::count(test.figures, figure, &Figure::name) > 0;
+      rows += fmt::format("<td>{}</td>", percent(is_given ? test[figure] : NAN));
+    }
+    rows += "</tr>";
+  }
+  return rows;
+}
+
+// Of the runs on one source of data.
+std::string summary(const std::vector<RunReport>& all, const SourceEntry& source) {
+  std::vector<const RunReport*> runs;
+  for (const RunReport& run : all) {
+    if (&source_of(run.settings) == &source) runs.push_back(&run);
+  }
+  const Names figures = figure_names(runs);
+  if (figures.empty()) return "";
+  std::string header;
+  for (const std::string& figure : figures) header += fmt::format("<th>{}</th>", escaped(figure));
+  std::string rows;
+  std::map<std::string, std::vector<Curve>> validation;  // by figure
+  for (const RunReport* run : runs) {
+    rows += result_rows(*run, figures);
+    for (const Curve& curve : run->metrics.validation) {
+      if (descends(run->settings)) validation[curve.name].push_back({.name = run->name, .points = curve.points});
+    }
+  }
   std::string charts;
   for (const auto& [figure, curves] : validation) {
     const char* noun = figure == "accuracy" ? "" : " accuracy";
-    if (runs > 1) charts += line_chart(capitalized(figure) + noun + " in validation", curves, Chart::accuracy_by_step);
+    if (curves.size() > 1)
+      charts += line_chart(capitalized(figure) + noun + " in validation", curves, Chart::accuracy_by_step);
   }
+  const bool any_selected = rows.find("*</td>") != std::string::npos;
   return fmt::format(
       R"(<section><h2>Test accuracy</h2><p>{}</p><table class="results"><tr><th class="name">run</th><th class="weights">weights</th>{}</tr>{}</table>)"
-      R"(<p>* Selected with {}validation labels.</p><div class="columns">{}</div></section>)",
-      composed
-          ? "In training each digit has its own shortcut, and in testing that is random or absent. <b>Texture</b> is "
-            "how often the shortcut's class is named: by the same output, or by dual's second head. <b>Aligned</b> "
-            "is the digit accuracy with the training shortcuts."
-          : "A group is a label with its attributes. A <b>worst group</b> far below the <b>accuracy</b> is the "
-            "mark of a shortcut.",
-      header, rows, composed ? "shifted " : "", charts);
+      R"({}<div class="columns">{}</div></section>)",
+      source.figures_help, header, rows,
+      any_selected ? fmt::format("<p>* Selected with {}.</p>", source.validation_labels) : "", charts);
 }
 
 std::string strip(const std::string& label, const std::string& cells) {
   return fmt::format(R"(<p class="row">{}</p><div class="strip">{}</div>)", label, cells);
 }
 
-std::string example_cells(const Schema& schema, const std::vector<Example>& examples, bool with_guess) {
+// Whether the attribute's values stand for classes, so that a guess can name the shortcut.
+bool names_shortcut(const Schema& schema) {
+  return !schema.attributes.empty() && schema.attributes[0].values == schema.label.values;
+}
+
+std::string example_cells(const Schema& schema, const std::vector<Specimen>& examples, bool with_guess) {
   std::string cells;
   for (const auto& [image, label, cue, guess] : examples) {
     std::string description = fmt::format("{} {}", schema.label.name, schema.label.values[label]);
     for (std::size_t index = 0; index < schema.attributes.size(); ++index) {
       const Attribute& attribute = schema.attributes[index];
-      description += fmt::format(", {} {}", attribute.name, attribute.values[schema.value_in(cue, index)]);
+      const int value = schema.value_in(cue, index);
+      description += fmt::format(", {} {}", attribute.name, value == kUnknown ? "unknown" : attribute.values[value]);
     }
-    const bool names_texture = schema.composed && !schema.attributes.empty() && guess == cue;
+    const char* mark = guess == label ? "✓" : names_shortcut(schema) && guess == schema.value_in(cue, 0) ? "S" : "✗";
     const std::string caption =
         with_guess ? fmt::format(R"(<span class="{}">{} {}</span>)", guess == label ? "right" : "wrong",
-                                 escaped(schema.label.values[guess]),
-                                 guess == label  ? "✓"
-                                 : names_texture ? "T"
-                                                 : "✗")
+                                 escaped(schema.label.values[guess]), mark)
                    : escaped(schema.label.values[label]);
     cells += fmt::format("<div>{}{}</div>", picture(image, description), caption);
   }
@@ -123,12 +151,15 @@ std::string map_cells(const HeatMaps& maps) {
   return cells;
 }
 
-std::string pictures(const Schema& schema, const Inspection& inspection) {
+std::string pictures(const RunReport& run) {
+  if (!run.why_no_pictures.empty()) return fmt::format("<p>There are no pictures, since {}.</p>", run.why_no_pictures);
+  const Schema& schema = run.schema;
+  const Inspection& inspection = run.inspection;
   std::string html =
       "<h3>What the last weights see</h3>" +
       strip("Training images", example_cells(schema, inspection.training, false)) +
-      strip(schema.composed ? "Test images, with the guess: ✓ the digit, T the texture's class, ✗ neither"
-                            : "Test images, with the guess",
+      strip(names_shortcut(schema) ? "Test images, with the guess: ✓ the label, S the shortcut's class, ✗ neither"
+                                   : "Test images, with the guess",
             example_cells(schema, inspection.test, true));
   for (const HeatMaps& maps : inspection.maps) {
     const bool is_saliency = &maps == &inspection.maps.front();
@@ -142,17 +173,18 @@ std::string pictures(const Schema& schema, const Inspection& inspection) {
 }
 
 std::string groups_figure(const RunReport& run) {
-  const Scores& last = run.result.named(kLastWeights).test;
-  if (!run.schema.composed) {
+  if (run.result.weights.empty()) return "";
+  const Scores& last = run.result.weights[0].test;
+  if (!last.groups.empty()) {
     return fmt::format("<figure><h3>Accuracy in each group</h3>{}<p>{} of {} groups, the worst first.</p></figure>",
                        html_table(group_table(run.result, kMostGroups)), std::min(kMostGroups, last.groups.size()),
                        last.groups.size());
   }
-  if (run.schema.attributes.empty()) return "";
+  if (last.grid.empty() || last.grid[0].size() < 2) return "";
   return fmt::format(
       "<figure><h3>Digit accuracy on each texture</h3>{}<p>The last weights, in %. Rows are digits, and columns are "
-      "textures. Training saw {} the diagonal.</p></figure>",
-      accuracy_grid(last.grid), run.settings.correlation == 1 ? "only" : "mostly");
+      "textures. The diagonal has the shortcuts of training.</p></figure>",
+      accuracy_grid(last.grid));
 }
 
 std::string probe_charts(const ProbeResult& probe) {
@@ -164,46 +196,67 @@ std::string probe_charts(const ProbeResult& probe) {
   return html;
 }
 
+std::string training_charts(Metrics metrics) {
+  if (metrics.terms.empty()) return "";
+  std::vector<Curve>& accuracies = metrics.validation;
+  for (Curve& curve : accuracies) curve.unit = "in validation";
+  std::ranges::copy(metrics.terms[TermKind::accuracy], std::back_inserter(accuracies));
+  if (!metrics.validation_loss.points.empty()) metrics.terms[TermKind::loss].push_back(metrics.validation_loss);
+  std::string html = line_chart("Accuracy", accuracies, Chart::accuracy_by_step);
+  for (const auto& [kind, title] :
+       {std::pair(TermKind::loss, "Loss"), {TermKind::flow, "Information flow"}, {TermKind::rate, "Learning rate"}}) {
+    if (!metrics.terms[kind].empty()) html += line_chart(title, metrics.terms[kind], Chart::values_by_step);
+  }
+  return html;
+}
+
+std::string introduction(const RunReport& run) {
+  const RunResult& result = run.result;
+  std::string html = fmt::format("<p>{} with {}{}.", escaped(run.settings[kModel]), escaped(run.settings[kMethod]),
+                                 result.data.empty() ? "" : " on " + escaped(result.data));
+  if (run.is_finished) {
+    html +=
+        fmt::format(" {} in {:.1f} s on {}.</p>", result.steps > 0 ? fmt::format("{} steps", result.steps) : "Fitted",
+                    result.seconds, escaped(result.machine));
+  } else {
+    html += fmt::format(R"(</p><p class="unfinished"><b>This run is not finished.</b>{}</p>)",
+                        result.steps > 0
+                            ? fmt::format(" These figures are of step {} of {}.", result.steps, steps_of(run.settings))
+                            : "");
+  }
+  for (const std::string& note : result.weights.empty() ? Names{} : result_notes(result)) {
+    html += fmt::format("<p>{}</p>", escaped(note));
+  }
+  if (run.has_repaired_weights) html += "<p>The run also has repaired weights, which are not shown here.</p>";
+  return html;
+}
+
 std::string run_section(const RunReport& run) {
-  std::vector<Curve> flows;
-  std::vector<Curve> losses;
-  for (const Curve& curve : run.metrics.terms) (curve.name.starts_with('F') ? flows : losses).push_back(curve);
+  std::string settings;
+  std::istringstream lines(settings_text(run.settings));
+  for (std::string line; std::getline(lines, line);) settings += escaped(line) + '\n';
   return fmt::format(
-      R"(<section><h2>{}</h2><p>{} with {} on {}. {} steps in {:.1f} s on {}.</p>{}<div class="columns">{}{}{}{}{})"
-      R"(</div><details><summary>Settings</summary><pre>{}</pre></details></section>)",
-      escaped(run.name), escaped(run.settings.model), escaped(run.settings.method), escaped(run.result.data),
-      run.result.steps, run.result.seconds, escaped(run.result.machine), pictures(run.schema, run.inspection),
-      line_chart("Validation accuracy", run.metrics.validation, Chart::accuracy_by_step), groups_figure(run),
-      run.probe ? probe_charts(*run.probe) : "", line_chart("Loss", losses, Chart::values_by_step),
-      flows.empty() ? "" : line_chart("Information flow", flows, Chart::values_by_step),
-      escaped(to_toml(run.settings)));
+      R"(<section><h2>{}</h2>{}{}<div class="columns">{}{}{}</div><details><summary>Settings</summary><pre>{}</pre></details></section>)",
+      escaped(run.name), introduction(run), pictures(run), groups_figure(run),
+      run.probe ? probe_charts(*run.probe) : "", training_charts(run.metrics), settings);
 }
 
 }  // namespace
 
-RunReport describe_run(const Path& folder, const Settings& settings, const Dataset& data, const Checkpoint& checkpoint,
-                       const RunResult& result) {
-  Settings shown = settings;
-  // A report is passed around, and should not give away its owner's folders.
-  for (std::string* path : shown.paths()) *path = Path(*path).filename().string();
-  return {std::filesystem::canonical(folder).filename().string(),
-          shown,
-          data.schema(),
-          result,
-          Metrics::read(folder / kMetricsFile),
-          inspect(settings, data, checkpoint),
-          std::filesystem::exists(folder / kProbeFile) ? std::optional(ProbeResult::read(folder)) : std::nullopt};
-}
-
 std::string report_html(const std::vector<RunReport>& runs) {
   std::string html = fmt::format(
       R"({}<meta name="viewport" content="width=device-width,initial-scale=1"><title>InfoFlow report</title>)"
-      "<style>{}</style></head><body><h1>InfoFlow report</h1>{}{}",
-      kOpening, kStyle, summary(runs, true), summary(runs, false));
+      "<style>{}</style></head><body><h1>InfoFlow report</h1>",
+      kOpening, kStyle);
+  for (const SourceEntry* source : all_sources()) html += summary(runs, *source);
   for (const RunReport& run : runs) html += run_section(run);
   return html + "</body></html>\n";
 }
 
-bool is_report(std::string_view text) { return text.starts_with(kOpening); }
+void write_report(const Path& path, const std::vector<RunReport>& runs) {
+  require(!std::filesystem::exists(path) || read_file(path).starts_with(kOpening),
+          "{} exists and is not a report: choose another --out", path.string());
+  write_file(path, report_html(runs));
+}
 
 }  // namespace infoflow

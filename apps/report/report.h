@@ -1,27 +1,44 @@
 // One self-contained HTML page for one run or several.
 #pragma once
 
-#include "ifm/inspection.h"
-#include "ifm/probe.h"
+#include "ifm/analysis/inspection.h"
+#include "ifm/run/probe_file.h"
+#include "ifm/run/result_file.h"
 
 namespace infoflow {
 
-inline constexpr const char* kReportFile = "report.html";
-
 struct RunReport {
   std::string name;
-  Settings settings;
-  Schema schema;
-  RunResult result;
+  Settings settings;  // without its owner's folders
+  bool is_finished = false, has_repaired_weights = false;
+  RunResult result;  // with no weights, if an unfinished run could not be tested
   Metrics metrics;
-  Inspection inspection;
   std::optional<ProbeResult> probe;
+
+  Schema schema;
+  Inspection inspection;
+  std::string why_no_pictures;
 };
 
-RunReport describe_run(const Path& folder, const Settings& settings, const Dataset& data, const Checkpoint& checkpoint,
-                       const RunResult& result);
+RunReport describe_run(const StoredRun& run, const Dataset& data, const Watch& watch);
+// Without the pictures, if the run's data is not to be had and `overrides` does not say where it is.
+RunReport describe_run(const Path& folder, const Overrides& overrides, DataContext& context);
+
 std::string report_html(const std::vector<RunReport>& runs);
-// Whether `report_html` wrote this text, so that it may be replaced.
-bool is_report(std::string_view text);
+// It replaces nothing but another report.
+void write_report(const Path& path, const std::vector<RunReport>& runs);
+
+// Writes a run's own report when it finishes.
+class ReportSink final : public Sink {
+ public:
+  explicit ReportSink(Path folder) : folder_(std::move(folder)) {}
+
+  void finished(const Dataset& data, const RunResult& result) override;
+  // For a run that had finished before, but whose report failed.
+  void write_if_missing(DataContext& context) const;
+
+ private:
+  Path folder_;
+};
 
 }  // namespace infoflow

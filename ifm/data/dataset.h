@@ -2,8 +2,8 @@
 #pragma once
 
 #include "engine/step_counter.h"
-#include "ifm/data/files/image_set.h"
-#include "ifm/settings.h"
+#include "ifm/data/files/request.h"
+#include "ifm/data/schema.h"
 #include "kernels/batch_order.h"
 #include "kernels/ranks.h"
 
@@ -11,12 +11,22 @@ namespace infoflow {
 
 struct Split {
   Part part = Part::test;
-  bool aligned = false;  // in a composed set: each digit has its own class's shortcut
+  bool aligned = false;  // each image has its own class's shortcut, in a set that can arrange that
+
+  auto operator<=>(const Split&) const = default;
+};
+
+// Its id is its place among its split's examples.
+struct Example {
+  int label = 0, cue = 0;
+  Identity identity;
 };
 
 struct Batch {
-  Tensor images;        // [batch, size, size, 3]
-  Tensor labels, cues;  // i32
+  Tensor images;             // [batch, size, size, 3]
+  Tensor features;           // in place of the images, where a frozen backbone has already seen them
+  Tensor ids, labels, cues;  // i32
+  Tensor weights;            // of each example in the loss; undefined if they are all 1
 };
 
 // An endless stream of batches, numbered by a step counter.
@@ -29,62 +39,68 @@ class Loader {
   virtual void stage(int /*step*/) {}
 };
 
+// Which examples a loader gives, and how.
+struct Stream {
+  Split split;
+  bool training = false;
+  int batch = 0;
+  kernels::BatchOrder order;
+};
+
+// One figure by which a set scores a model.
+struct Measure {
+  enum class Statistic : std::uint8_t { accuracy, mean_group, worst_group, as_in_training };
+
+  std::string name;
+  Statistic statistic = Statistic::accuracy;
+  bool of_shortcut = false;  // the guess is scored against the first attribute, whose values stand for classes
+  bool aligned = false;      // on the aligned split, and only in testing
+
+  bool can_select() const { return !aligned && statistic != Statistic::as_in_training; }
+};
+
+struct DataInfo {
+  Schema schema;
+  std::array<int, 3> sizes{};  // by Part
+  std::string description;
+  std::string fingerprint;  // changes with any pixel, label or group
+  std::vector<Measure> measures;
+  bool groups_as_grid = false;  // every class meets every value of one attribute, so a table shows them best
+  bool synthetic = false;
+  bool redraws = false;          // a training image looks different in each epoch
+  bool sorted_by_class = false;  // so a pass that ends early must mix the examples
+  bool is_own = true;            // false if this is not the data that the run at hand was trained on
+
+  std::vector<std::string> summary;  // what was read, for people
+  std::vector<LeftOut> left_out;
+  int seen_left_out = 0;       // images that are not tested, because the run has trained or validated on them
+  std::vector<Identity> seen;  // those that must never be tested, once a run has trained on this set
+};
+
 class Dataset {
  public:
   virtual ~Dataset() = default;
 
-  Device device() const { return target_.device; }
-  const Schema& schema() const { return schema_; }
-  int size(Part part) const { return sizes_[static_cast<int>(part)]; }
-  bool is_synthetic() const { return fingerprint_ == kSyntheticFingerprint; }
-  const std::string& description() const { return description_; }
-  // Changes with any pixel or label.
-  const std::string& fingerprint() const { return fingerprint_; }
-  // Throws, with the difference, unless this is the data that the run in `folder` has the fingerprint of.
-  void require_unchanged(const std::string& fingerprint, const Path& folder) const;
+  const Target& target() const { return target_; }
+  const DataInfo& info() const { return info_; }
+  const Schema& schema() const { return info_.schema; }
+  int size(Part part) const { return info_.sizes[static_cast<int>(part)]; }
+  // By id.
+  virtual std::vector<Example> examples(const Split& split) const = 0;
 
   // A new order in each epoch, and fresh crops. The ranks take equal shares of each step's `batch` images.
-  std::unique_ptr<Loader> training_loader(int batch, int seed, const kernels::Ranks& ranks = {}) const;
+  Stream training_stream(int batch, int seed, const kernels::Ranks& ranks = {}) const;
   // The same images in the same mixed order, whatever the seed. Past the end, it starts again.
-  std::unique_ptr<Loader> fixed_loader(const Split& split, int batch) const;
+  Stream fixed_stream(const Split& split, int batch) const;
+  virtual std::unique_ptr<Loader> loader(const Stream& stream) const = 0;
 
  protected:
-  // The embedded set is drawn with the system's own sin and hypot, so a pixel may differ between machines.
-  static constexpr const char* kSyntheticFingerprint = "synthetic";
-
-  struct Stream {
-    Split split;
-    bool training;
-    int batch;
-    kernels::BatchOrder order;
-  };
-
   explicit Dataset(Target target) : target_(std::move(target)) {}
-  virtual std::unique_ptr<Loader> make_loader(const Stream& stream) const = 0;
-  Batch empty_batch(int images) const;
+  // With its ids, and room for the rest.
+  Batch start_batch(const Stream& stream, const StepCounter& counter) const;
 
   Target target_;
-  Schema schema_;
-  std::array<int, 3> sizes_{};  // by Part
-  std::string description_, fingerprint_;
+  DataInfo info_;
 };
-
-// What a series of runs in one process shares.
-struct DataContext {
-  // The shapes that were loaded last.
-  struct Shapes {
-    std::string source;
-    Tensor pixels, labels;
-    std::array<int, 3> sizes{};
-    int classes = 0;
-    std::uint32_t checksum = 0;
-  } shapes;
-  // Is told of slow work before it starts.
-  std::function<void(const std::string&)> say = [](const std::string&) {};
-};
-
-// With `trained`, image files take that run's classes and preprocessing, and any but its own are only for testing.
-std::unique_ptr<Dataset> open_dataset(const Settings& settings, const Target& target, DataContext& context,
-                                      const TrainedOn* trained = nullptr);
 
 }  // namespace infoflow

@@ -50,7 +50,6 @@ struct Schema {
   Attribute label;
   std::vector<Attribute> attributes;
   Preprocessing input;
-  bool composed = false;  // a shape on a shortcut that stands for a class, so a guess can be scored against both
 
   int classes() const { return label.count(); }
   int cues() const {

@@ -13,19 +13,48 @@ using Bytes = std::vector<std::uint8_t>;
 // Enough that a GPU's steps are not held up by each copy.
 constexpr int kStagedBytes = 16 << 20;
 
+std::vector<Measure> group_measures() {
+  using enum Measure::Statistic;
+  return {{.name = "accuracy", .statistic = accuracy},
+          {.name = "mean-group", .statistic = mean_group},
+          {.name = "worst-group", .statistic = worst_group},
+          {.name = "train-weighted", .statistic = as_in_training}};
+}
+
 class StoredImages final : public Dataset {
  public:
-  StoredImages(ImageStore store, const Settings& settings, const Target& target)
-      : Dataset(target), store_(std::move(store)), pitch_(record_pitch(store_.schema.input)), flip_(settings.flip) {
-    schema_ = store_.schema;
-    description_ = store_.description;
-    fingerprint_ = store_.fingerprint;
+  StoredImages(ImageSet set, const StoreOptions& options, const Target& target)
+      : Dataset(target), set_(std::move(set)), options_(options), pitch_(record_pitch(set_.schema.input)) {
+    const Preprocessing& input = set_.schema.input;
+    info_ = {.schema = set_.schema,
+             .description = set_.description,
+             .fingerprint = set_.fingerprint,
+             .measures = group_measures(),
+             .redraws = input.resize > input.size || options.flip || options.shift > 0 || options.erase > 0,
+             .sorted_by_class = true,
+             .is_own = set_.is_own,
+             .summary = set_.summary,
+             .left_out = set_.left_out,
+             .seen_left_out = set_.seen_left_out,
+             .seen = set_.seen()};
     std::int64_t bytes = 0;
-    for (std::size_t part = 0; part < sizes_.size(); ++part) {
-      sizes_[part] = static_cast<int>(store_.parts[part].size());
-      bytes += std::int64_t{sizes_[part]} * pitch_;
+    for (std::size_t part = 0; part < info_.sizes.size(); ++part) {
+      info_.sizes[part] = static_cast<int>(set_.parts[part].size());
+      bytes += std::int64_t{info_.sizes[part]} * pitch_;
     }
-    resident_ = bytes <= std::int64_t{settings.resident_mb} * 1'000'000;
+    resident_ = bytes <= options.resident_bytes;
+  }
+
+  std::vector<Example> examples(const Split& split) const override {
+    std::vector<Example> all;
+    for (const StoredExample& stored : set_.part(split.part)) {
+      all.push_back({.label = stored.label, .cue = stored.cue, .identity = stored.identity});
+    }
+    return all;
+  }
+
+  std::unique_ptr<Loader> loader(const Stream& stream) const override {
+    return std::make_unique<Cropper>(*this, stream);
   }
 
  private:
@@ -39,24 +68,28 @@ class StoredImages final : public Dataset {
         : data_(data), stream_(stream), part_(data.on_device(stream.split.part)) {
       if (part_.records) return;
       staged_steps_ = std::max(1, kStagedBytes / count_elements({stream.batch, data.pitch_}));
-      part_.records = Tensor::empty({staged_steps_ * stream.batch, data.pitch_}, DType::u8, data.device());
+      part_.records = Tensor::empty({staged_steps_ * stream.batch, data.pitch_}, DType::u8, data.target_.device);
     }
 
     Batch batch(const StepCounter& counter) const override {
-      const Preprocessing& input = data_.schema_.input;
-      Batch batch = data_.empty_batch(stream_.batch);
+      const Preprocessing& input = data_.schema().input;
+      Batch batch = data_.start_batch(stream_, counter);
       kernels::CropBatch call = central_crop(input, part_.records, batch.images);
       call.staged_steps = staged_steps_;
       call.example_labels = part_.labels.in();
       call.example_cues = part_.cues.in();
       call.order = stream_.order;
-      // Training windows are as much smaller than the testing one as they are larger.
-      call.least_window = stream_.training ? std::max(1, 2 * input.size - input.resize) : 0;
-      call.flip = stream_.training && data_.flip_;
+      if (stream_.training) {
+        // Training windows are as much smaller than the testing one as they are larger.
+        call.least_window = std::max(1, 2 * input.size - input.resize);
+        call.flip = data_.options_.flip;
+        call.shift_share = data_.options_.shift;
+        call.erase_share = data_.options_.erase;
+      }
       call.step = counter.tensor().in();
       call.labels = batch.labels.out();
       call.cues = batch.cues.out();
-      launch(data_.device(), call);
+      launch(data_.target_.device, call);
       return batch;
     }
 
@@ -85,16 +118,12 @@ class StoredImages final : public Dataset {
     std::future<void> ahead_;  // last, so that it ends before the rest does
   };
 
-  std::unique_ptr<Loader> make_loader(const Stream& stream) const override {
-    return std::make_unique<Cropper>(*this, stream);
-  }
-
   void read(Part part, int count, Bytes& bytes, const std::function<int(int)>& example_at) const {
     bytes.resize(static_cast<std::size_t>(count) * pitch_);
-    const int side = schema_.input.resize;
+    const int side = schema().input.resize;
     for (int index = 0; index < count; ++index) {
-      store_.read(store_.parts[static_cast<int>(part)][example_at(index)].record,
-                  std::span(bytes).subspan(static_cast<std::size_t>(index) * pitch_, 3 * side * side));
+      set_.read(set_.part(part)[example_at(index)].record,
+                std::span(bytes).subspan(static_cast<std::size_t>(index) * pitch_, 3 * side * side));
     }
   }
 
@@ -104,12 +133,12 @@ class StoredImages final : public Dataset {
     if (loaded.labels) return loaded;
     const auto column = [&](int StoredExample::*field) {
       std::vector<int> values(size(part));
-      std::ranges::transform(store_.parts[static_cast<int>(part)], values.begin(), field);
-      return Tensor::from(values, {size(part)}, device());
+      std::ranges::transform(set_.part(part), values.begin(), field);
+      return Tensor::from(values, {size(part)}, target_.device);
     };
-    loaded = {column(&StoredExample::label), column(&StoredExample::cue)};
+    loaded = {.labels = column(&StoredExample::label), .cues = column(&StoredExample::cue)};
     if (!resident_) return loaded;
-    loaded.records = Tensor::empty({size(part), pitch_}, DType::u8, device());
+    loaded.records = Tensor::empty({size(part), pitch_}, DType::u8, target_.device);
     Bytes bytes;
     for (int first = 0, most = std::max(1, kStagedBytes / pitch_); first < size(part); first += most) {
       const int count = std::min(most, size(part) - first);
@@ -119,16 +148,17 @@ class StoredImages final : public Dataset {
     return loaded;
   }
 
-  ImageStore store_;
+  ImageSet set_;
+  StoreOptions options_;
   int pitch_;
-  bool flip_, resident_;
+  bool resident_;
   mutable std::array<OnDevice, 3> loaded_;
 };
 
 }  // namespace
 
-std::unique_ptr<Dataset> make_stored_images(ImageStore store, const Settings& settings, const Target& target) {
-  return std::make_unique<StoredImages>(std::move(store), settings, target);
+std::unique_ptr<Dataset> make_stored_images(ImageSet set, const StoreOptions& options, const Target& target) {
+  return std::make_unique<StoredImages>(std::move(set), options, target);
 }
 
 int record_pitch(const Preprocessing& input) { return round_up(3 * input.resize * input.resize, 16); }

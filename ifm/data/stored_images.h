@@ -3,13 +3,20 @@
 #pragma once
 
 #include "ifm/data/dataset.h"
+#include "ifm/data/files/image_set.h"
 #include "kernels/crop.h"
 
 namespace infoflow {
 
-using ImageStore = ImageSet;
+inline constexpr int kLargestSize = 2048;
 
-std::unique_ptr<Dataset> make_stored_images(ImageStore store, const Settings& settings, const Target& target);
+struct StoreOptions {
+  bool flip = false;
+  float shift = 0, erase = 0;  // as shares of the side
+  std::int64_t resident_bytes = 1'000'000'000;
+};
+
+std::unique_ptr<Dataset> make_stored_images(ImageSet set, const StoreOptions& options, const Target& target);
 
 // The bytes from one record to the next, on the device.
 int record_pitch(const Preprocessing& input);

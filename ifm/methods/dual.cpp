@@ -1,9 +1,10 @@
 // One backbone with two heads. Each image gets the texture statistics of another, so the two cues disagree: the
 // model's own head learns the image's label, from its shape, and a second head learns the other's, from the texture.
 #include "engine/scope.h"
+#include "ifm/methods/balance.h"
 #include "ifm/methods/flows.h"
-#include "ifm/methods/methods.h"
 #include "ifm/methods/restyle.h"
+#include "ifm/settings/descent.h"
 
 namespace infoflow {
 namespace {
@@ -12,65 +13,71 @@ namespace {
 constexpr float kWeakestSwap = 0.3F;
 constexpr float kStrongestSwap = 1.6F;
 
-const Linear& head_of(const MethodContext& context) {
-  require<UsageError>(context.model.head() != nullptr, "--method dual needs a model with a linear head, which {} lacks",
-                      context.settings.model);
-  return *context.model.head();
-}
+constexpr const char* kTexture = "texture";
+
+const Setting<double> kTextureWeight({.name = "texture-weight",
+                                      .help = "The weight of the texture head's cross-entropy",
+                                      .fallback = "0.2",
+                                      .most = 1e6});
+const SettingGroup kDualSettings{.title = "Two heads", .settings = {&kTextureWeight, &kIfmWeight}};
+const SettingGroup kDualFlows =
+    flow_settings([](const Settings& settings) { return settings[kIfmWeight] == 0 ? "--ifm-weight is 0" : ""; });
 
 class Dual final : public Method {
  public:
-  explicit Dual(const MethodContext& context)
-      : settings_(context.settings),
-        texture_head_(context.initializer, head_of(context).inputs(), context.schema.classes()) {
-    add_child("texture_head", texture_head_);
-    head_optimizer_ = std::make_unique<Optimizer>(parameters(), optimizer_options(settings_), context.dtype);
-    if (settings_.ifm_weight == 0) return;
+  explicit Dual(const MethodContext& context) : Method(context) {
+    add_child("texture_head", network_.head(kTexture));
+    // It learns as the model's own head does.
+    ParameterGroup head = with_factors(network_.trainable(), settings_).back();
+    head.parameters = parameters();
+    optimizers_.push_back(
+        std::make_unique<Optimizer>(std::vector{head}, optimizer_options(settings_), context.dtype()));
+    if (settings_[kIfmWeight] == 0) return;
     add_child("flows", flows_.emplace(context));
-    optimizer_ = flows_->make_optimizer(context.dtype);
+    optimizers_.push_back(flows_->make_optimizer(context.dtype()));
   }
 
-  std::vector<Term> terms(const Model& model, const Batch& batch, const StepCounter& counter) override {
+  Loss loss(const Batch& batch, const StepCounter& counter) override {
     const Device device = batch.images.device();
     require<UsageError>(batch.images.extent(0) > 1, "--method dual needs two or more images in a rank's batch");
-    const Tensor strengths = random_uniform({random_stream(settings_.seed, "restyle"), counter.tensor(), device},
-                                            {batch.images.extent(0)}, kWeakestSwap, kStrongestSwap);
+    const Draw draw{.random = rank_stream(settings_[kSeed], "restyle"), .step = counter.tensor(), .device = device};
+    const Tensor strengths = random_uniform(draw, {batch.images.extent(0)}, kWeakestSwap, kStrongestSwap);
     const Restyled restyled = restyle(batch.images, batch.labels, strengths);
-    const ModelOutput output = model.forward(restyled.images, {.training = true});
-    std::vector<Term> all = flows_ ? flows_->terms(output.taps, counter) : std::vector<Term>{};
+    const ModelOutput output = network_.forward({.images = restyled.images}, {.training = true});
+    std::vector<Term> terms = flows_ ? flows_->terms(output.taps, counter) : std::vector<Term>{};
     const Scope scope("heads");
-    Term texture = classification_term(texture_head_(output.features), restyled.texture_labels, "texture");
-    texture.loss.weight = Tensor::scalar(static_cast<float>(settings_.texture_weight), device);
-    all.insert(all.begin(), {classification_term(output.logits, batch.labels), texture});
-    return all;
+    Term texture =
+        classification(network_.head(kTexture)(output.features), {.labels = restyled.texture_labels}, kTexture);
+    texture.loss.weight = Tensor::scalar(static_cast<float>(settings_[kTextureWeight]), device);
+    terms.insert(terms.begin(), {classification(output.logits, batch), texture});
+    return {.logits = output.logits, .terms = terms};
   }
 
-  std::vector<NamedMap> maps(const Model& model, const Tensor& images) const override {
-    return flows_ ? flows_->score_maps(model.forward(images, {}).taps) : std::vector<NamedMap>{};
+  std::vector<NamedMap> maps(const Tensor& images) const override {
+    return flows_ ? flows_->score_maps(network_.forward({.images = images}).taps) : std::vector<NamedMap>{};
   }
-  const Linear* texture_head() const override { return &texture_head_; }
 
  private:
-  const Settings& settings_;
-  Linear texture_head_;
   std::optional<Flows> flows_;
 };
 
 // Found by a search on validation data. Weaker decay lets the shape head pick up what is left of the texture.
-void set_defaults(Settings& settings) {
-  use_neighbouring_flows(settings);
-  settings.ifm_weight = 0;
-  settings.steps = 3000;
-  settings.batch = 64;
-  settings.optimizer = "adamw";
-  settings.learning_rate = 5e-3;
-  settings.schedule = "cosine";
-  settings.warmup = 100;
-  settings.weight_decay = 1.5;
+Overrides defaults(const Settings& /*settings*/) {
+  return {{"ifm-weight", "0"},        {"steps", "3000"},      {"batch", "64"},       {"optimizer", "adamw"},
+          {"learning-rate", "0.005"}, {"schedule", "cosine"}, {"warmup", "3.3333%"}, {"weight-decay", "1.5"}};
 }
 
 }  // namespace
 
-const MethodEntry kDual{"dual", set_defaults, construct<Dual>};
+extern const MethodEntry kDual{.name = "dual",
+                               .summary = "Swaps textures between images, and gives shape and texture a head each",
+                               .backbone = MethodEntry::Backbone::reshapes,
+                               .model = "cnn4",
+                               .settings = {&kBalanceSettings, &kDualSettings, &kDualFlows},
+                               .defaults = defaults,
+                               .heads = {{.name = kTexture,
+                                          .help = "names the texture's class, not the shape's",
+                                          .reads = HeadInfo::Reads::shortcut}},
+                               .make = construct<Dual>};
 
 }  // namespace infoflow

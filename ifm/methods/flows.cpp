@@ -1,13 +1,58 @@
 #include "ifm/methods/flows.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "engine/scope.h"
+#include "ifm/settings/descent.h"
 
 namespace infoflow {
 namespace {
+
+Names objective_names() {
+  Names names;
+  for (const Objective& objective : Objective::all()) names.emplace_back(objective.name);
+  return names;
+}
+
+// The critic's settings fall back to the library's defaults, which are the published recipe.
+const FlowOptions kPublished;
+
+const Setting<std::string> kObjective({.name = "objective",
+                                       .help = "The bound F that the critics maximise",
+                                       .fallback = kPublished.objective,
+                                       .choices = objective_names});
+
+std::string unless_marginals_are_drawn(const Settings& settings) {
+  return Objective::named(settings[kObjective]).bound ? "" : "infonce contrasts the sampled positions of one image";
+}
+
+const Setting<std::vector<double>> kFlowWeights({.name = "flow-weights",
+                                                 .help = "A further factor for each flow, from the input on",
+                                                 .most = 1e6});
+const Setting<int> kIfmWarmup(
+    {.name = "ifm-warmup", .help = "Steps over which the flows' weight rises from zero", .fallback = "0", .most = 1e9});
+const Setting<int> kSamples({.name = "samples",
+                             .help = "Positions sampled in each image for each flow (K)",
+                             .fallback = std::to_string(kPublished.samples),
+                             .least = 1,
+                             .most = 4096});
+const Setting<std::string> kMarginals({.name = "marginals",
+                                       .help = "Where a marginal pair's second feature comes from",
+                                       .fallback = "same-image",
+                                       .choices = one_of({"same-image", "other-image"}),
+                                       .why_idle = unless_marginals_are_drawn});
+const Setting<double> kReach({.name = "reach",
+                              .help = "Farthest marginal position, as a share of the map's side; 0 for anywhere",
+                              .fallback = fmt::to_string(kPublished.reach),
+                              .most = 1,
+                              .why_idle = unless_marginals_are_drawn});
+const Setting<std::vector<int>> kCritic({.name = "critic",
+                                         .help = "Hidden widths of each critic",
+                                         .fallback = fmt::format("{}", fmt::join(kPublished.critic, ",")),
+                                         .least = 1,
+                                         .most = 8192});
 
 std::vector<int> chosen_taps(const Model& model, const std::vector<std::string>& wanted) {
   const std::vector<std::string> names = model.tap_names();
@@ -25,34 +70,53 @@ std::vector<int> chosen_taps(const Model& model, const std::vector<std::string>&
 
 }  // namespace
 
-// Found by a search on validation data; docs/method.md says what each choice does.
-void use_neighbouring_flows(Settings& settings) {
-  settings.objective = "dv";
-  settings.reach = 0.03;
-  settings.critic = {64};
-  settings.critic_rate = 1e-4;
+const Setting<double> kIfmWeight(
+    {.name = "ifm-weight", .help = "The weight of the flows' F in the loss", .fallback = "0", .most = 1e6});
+const Setting<Names> kTaps({.name = "taps",
+                            .help = "The feature maps that flows join, in order; all if none are named"});
+const Setting<double> kCriticRate({.name = "critic-rate",
+                                   .help = "The learning rate of the critics, or of ice's nuisance classifier",
+                                   .fallback = "0.0001",
+                                   .most = 1e3});
+
+SettingGroup flow_settings(WhyIdle why_idle) {
+  return {.title = "Information flow",
+          .settings = {&kObjective, &kFlowWeights, &kIfmWarmup, &kTaps, &kSamples, &kMarginals, &kReach, &kCritic,
+                       &kCriticRate},
+          .why_idle = std::move(why_idle)};
 }
 
-Flows::Flows(const MethodContext& context) : learning_rate_(static_cast<float>(context.settings.critic_rate)) {
+FlowOptions flow_options(const Settings& settings) {
+  require<UsageError>(!settings[kCritic].empty(), "--critic needs at least one width");
+  return {.objective = settings[kObjective],
+          .samples = settings[kSamples],
+          .critic = settings[kCritic],
+          .reach = settings[kReach],
+          .marginals_from_other_images = settings[kMarginals] == "other-image"};
+}
+
+Flows::Flows(const MethodContext& context) : learning_rate_(static_cast<float>(context.settings[kCriticRate])) {
   const Settings& settings = context.settings;
-  const std::vector<int> taps = chosen_taps(context.model, settings.taps);
-  require<UsageError>(settings.flow_weights.empty() || settings.flow_weights.size() + 1 == taps.size(),
-                      "--flow-weights has {} values, and there are {} flows", settings.flow_weights.size(),
-                      taps.size() - 1);
-  const FlowOptions options{settings.objective, settings.samples, settings.critic, settings.reach,
-                            settings.marginals == "other-image"};
-  for (std::size_t index = 0; index + 1 < taps.size(); ++index) {
-    const TapInfo& fine = context.model.taps()[taps[index]];
-    const TapInfo& coarse = context.model.taps()[taps[index + 1]];
+  const Model& model = context.network.model();
+  const std::vector<int> taps = chosen_taps(model, settings[kTaps]);
+  std::vector<double> factors = settings[kFlowWeights];
+  if (factors.empty()) factors.assign(taps.size() - 1, 1.0);
+  require<UsageError>(factors.size() + 1 == taps.size(), "--flow-weights has {} values, and there are {} flows",
+                      factors.size(), taps.size() - 1);
+  const FlowOptions options = flow_options(settings);
+  for (std::size_t index = 0; index < factors.size(); ++index) {
+    const TapInfo& fine = model.taps()[taps[index]];
+    const TapInfo& coarse = model.taps()[taps[index + 1]];
     const std::string name = fmt::format("F{}", index);
-    const double weight = settings.ifm_weight * (settings.flow_weights.empty() ? 1.0 : settings.flow_weights[index]);
-    links_.push_back({{name, fmt::format("{} from {} to {}; {}", settings.objective, fine.name, coarse.name,
-                                         Objective::named(settings.objective).unit)},
-                      taps[index],
-                      taps[index + 1],
-                      random_stream(settings.seed, name),
-                      {.peak = static_cast<float>(-weight), .warmup = settings.ifm_warmup},
-                      std::make_unique<Flow>(context.initializer, fine.channels, coarse.channels, options)});
+    const std::string unit = fmt::format("{} from {} to {}; {}", options.objective, fine.name, coarse.name,
+                                         Objective::named(options.objective).unit);
+    links_.push_back(
+        {.info = {.name = name, .unit = unit, .kind = TermKind::flow},
+         .fine = taps[index],
+         .coarse = taps[index + 1],
+         .random = rank_stream(settings[kSeed], name),
+         .weight = {.peak = static_cast<float>(-settings[kIfmWeight] * factors[index]), .warmup = settings[kIfmWarmup]},
+         .flow = std::make_unique<Flow>(context.initializer(), fine.channels, coarse.channels, options)});
     add_child(std::to_string(index), *links_.back().flow);
   }
 }
@@ -63,9 +127,9 @@ std::vector<Term> Flows::terms(const std::vector<Tensor>& taps, const StepCounte
   for (std::size_t index = links_.size(); index-- > 0;) {
     const Link& link = links_[index];
     const Scope scope(link.info.name);
-    const Tensor value =
-        (*link.flow)(taps[link.fine], taps[link.coarse], {link.random, counter.tensor(), taps[0].device()});
-    terms[index] = {link.info, {value, counter.value_of(link.weight)}};
+    const Tensor value = (*link.flow)(taps[link.fine], taps[link.coarse],
+                                      {.random = link.random, .step = counter.tensor(), .device = taps[0].device()});
+    terms[index] = {.info = link.info, .loss = {.value = value, .weight = counter.value_of(link.weight)}};
   }
   return terms;
 }

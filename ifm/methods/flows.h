@@ -2,12 +2,16 @@
 #pragma once
 
 #include "ifm/information_flow.h"
-#include "ifm/method.h"
+#include "ifm/methods/method.h"
 
 namespace infoflow {
 
-// The defaults of the methods that have flows, but for their weights.
-void use_neighbouring_flows(Settings& settings);
+extern const Setting<double> kIfmWeight, kCriticRate;
+extern const Setting<Names> kTaps;
+
+// All of the flows' settings but their weight, for a method that has flows unless `why_idle` says otherwise.
+SettingGroup flow_settings(WhyIdle why_idle = {});
+FlowOptions flow_options(const Settings& settings);
 
 class Flows : public Module {
  public:

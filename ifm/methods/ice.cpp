@@ -8,48 +8,65 @@
 #include <utility>
 
 #include "engine/scope.h"
-#include "ifm/methods/methods.h"
+#include "ifm/methods/balance.h"
+#include "ifm/methods/flows.h"
+#include "ifm/settings/descent.h"
 
 namespace infoflow {
 namespace {
 
+const Setting<double> kNuisanceWeight({.name = "nuisance-weight",
+                                       .help = "The weight of the nuisance classifier's cross-entropy",
+                                       .fallback = "5",
+                                       .most = 1e6});
+const Setting<int> kNuisanceSteps({.name = "nuisance-steps",
+                                   .help = "Updates of the nuisance classifier in each step",
+                                   .fallback = "1",
+                                   .least = 1,
+                                   .most = 100});
+const SettingGroup kIceSettings{.title = "Independence cross-entropy",
+                                .settings = {&kNuisanceWeight, &kNuisanceSteps, &kCriticRate}};
+
 class Ice final : public Method {
  public:
   explicit Ice(const MethodContext& context)
-      : settings_(context.settings),
-        dtype_(context.dtype),
-        values_(3 * context.schema.input.size * context.schema.input.size),
-        pixel_step_(1.0F / static_cast<float>(255 * context.schema.input.deviation[0])),
-        nuisance_classifier_(context.initializer, values_, {512, 512}, context.schema.classes(), 0.0F) {
-    require<UsageError>(dynamic_cast<const BijectiveModel*>(&context.model) != nullptr,
+      : Method(context),
+        values_(3 * data_.schema().input.size * data_.schema().input.size),
+        pixel_step_(1.0F / static_cast<float>(255 * data_.schema().input.deviation[0])),
+        nuisance_classifier_(context.initializer(), values_, {512, 512}, data_.schema().classes(), 0.0F) {
+    require<UsageError>(dynamic_cast<const BijectiveModel*>(&network_.model()) != nullptr,
                         "--method ice needs a bijective model: use --model fi-revnet");
     add_child("nuisance", nuisance_classifier_);
-    optimizer_ = std::make_unique<Optimizer>(
-        parameters(),
-        OptimizerOptions{.rule = Rule::adamax, .learning_rate = {static_cast<float>(settings_.critic_rate)}}, dtype_);
+    const OptimizerOptions options{.rule = Rule::adamax, .learning_rate = {static_cast<float>(settings_[kCriticRate])}};
+    optimizers_.push_back(std::make_unique<Optimizer>(parameters(), options, context.dtype()));
     std::vector<float> mask(values_, 1.0F);
-    std::fill_n(mask.begin(), context.schema.classes(), 0.0F);
-    without_logits_ = Tensor::from(mask, {values_}, context.initializer.device());
+    std::fill_n(mask.begin(), data_.schema().classes(), 0.0F);
+    without_logits_ = Tensor::from(mask, {values_}, context.device());
   }
 
-  std::vector<Term> terms(const Model& model, const Batch& batch, const StepCounter& counter) override {
+  Loss loss(const Batch& batch, const StepCounter& counter) override {
     const Device device = batch.images.device();
     // The noise makes the pixels continuous, as a density needs.
-    const Tensor noise = random_uniform({random_stream(settings_.seed, "dequantisation"), counter.tensor(), device},
-                                        batch.images.shape(), -pixel_step_ / 2, pixel_step_ / 2);
-    const ModelOutput output = model.forward(noise + batch.images, {.training = true});
+    const Draw draw{
+        .random = rank_stream(settings_[kSeed], "dequantisation"), .step = counter.tensor(), .device = device};
+    const Tensor noise = random_uniform(draw, batch.images.shape(), -pixel_step_ / 2, pixel_step_ / 2);
+    const ModelOutput output = network_.forward({.images = noise + batch.images}, {.training = true});
     const Scope scope("ice");
     const Tensor nats = affine(mean(output.latent * output.latent), 0.5F,
                                0.5F * std::log(2 * std::numbers::pi_v<float>) - std::log(pixel_step_)) -
                         affine(output.log_determinant, 1.0F / static_cast<float>(values_));
-    const Tensor nuisance = cast(output.latent * without_logits_, dtype_);
-    seen_ = {nuisance.detach(), batch.labels};
-    return {classification_term(output.logits, batch.labels),
-            {{"bits", "per dimension of the 8-bit image"},
-             {affine(nats, std::numbers::log2e_v<float>), Tensor::scalar(1.0F, device)}},
-            {{"nuisance", "its classifier's cross-entropy, in nats: log(classes) when it learns nothing"},
-             {cross_entropy(nuisance_classifier_(nuisance), batch.labels),
-              Tensor::scalar(static_cast<float>(-settings_.nuisance_weight), device)}}};
+    const Tensor nuisance = cast(output.latent * without_logits_, network_.target().dtype);
+    seen_ = {.features = nuisance.detach(), .labels = batch.labels};
+    const Term label = classification(output.logits, batch);
+    const Term bits{
+        .info = {.name = "bits", .unit = "per dimension of the 8-bit image"},
+        .loss = {.value = affine(nats, std::numbers::log2e_v<float>), .weight = Tensor::scalar(1.0F, device)}};
+    const Term adversary{
+        .info = {.name = "nuisance",
+                 .unit = "its classifier's cross-entropy, in nats: log(classes) when it learns nothing"},
+        .loss = {.value = cross_entropy(nuisance_classifier_(nuisance), batch.labels),
+                 .weight = Tensor::scalar(static_cast<float>(-settings_[kNuisanceWeight]), device)}};
+    return {.logits = output.logits, .terms = {label, bits, adversary}};
   }
 
   void update(const StepCounter& counter) override {
@@ -57,15 +74,13 @@ class Ice final : public Method {
     // The network's loss has left gradients that would make this classifier worse.
     for (const NamedTensor& parameter : parameters()) clear_gradient(*parameter.tensor);
     const Batch seen = std::exchange(seen_, {});
-    for (int round = 0; round < settings_.nuisance_steps; ++round) {
-      backward(cross_entropy(nuisance_classifier_(seen.images), seen.labels));
-      optimizer_->step(counter);
+    for (int round = 0; round < settings_[kNuisanceSteps]; ++round) {
+      backward(cross_entropy(nuisance_classifier_(seen.features), seen.labels));
+      Method::update(counter);
     }
   }
 
  private:
-  const Settings& settings_;
-  DType dtype_;
   int values_;  // of an image
   float pixel_step_;
   Mlp nuisance_classifier_;
@@ -73,19 +88,21 @@ class Ice final : public Method {
   Batch seen_;  // this step's nuisance variables and labels
 };
 
-// Found by a search on validation data. Longer runs drift back to the texture.
-void set_defaults(Settings& settings) {
-  settings.model = "fi-revnet";
-  settings.optimizer = "adamax";
-  settings.schedule = "cosine";
-  settings.weight_decay = 0;
-  settings.clip = 10;
-  settings.critic_rate = 1e-4;
-  settings.validations = 15;  // the game between the two networks makes the accuracy swing
+// Found by a search on validation data. Longer runs drift back to the texture. The game between the two networks makes
+// the accuracy swing, so it is validated often.
+Overrides defaults(const Settings& /*settings*/) {
+  return {
+      {"optimizer", "adamax"}, {"schedule", "cosine"}, {"weight-decay", "0"}, {"clip", "10"}, {"validations", "15"}};
 }
 
 }  // namespace
 
-const MethodEntry kIce{"ice", set_defaults, construct<Ice>};
+extern const MethodEntry kIce{.name = "ice",
+                              .summary = "Independence cross-entropy, on a bijective network",
+                              .backbone = MethodEntry::Backbone::reshapes,
+                              .model = "fi-revnet",
+                              .settings = {&kBalanceSettings, &kIceSettings},
+                              .defaults = defaults,
+                              .make = construct<Ice>};
 
 }  // namespace infoflow

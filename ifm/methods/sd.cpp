@@ -1,27 +1,34 @@
 // Spectral decoupling (Pezeshki and others, 2021): a penalty on squared logits, so that one strong cue cannot
 // saturate the loss and starve the others of gradient.
-#include "ifm/methods/methods.h"
+#include "ifm/methods/balance.h"
+#include "ifm/methods/method.h"
 
 namespace infoflow {
 namespace {
 
+const Setting<double> kLogitPenalty(
+    {.name = "logit-penalty", .help = "The weight of half the mean squared logit", .fallback = "0.1", .most = 1e6});
+const SettingGroup kSdSettings{.title = "Spectral decoupling", .settings = {&kLogitPenalty}};
+
 class SpectralDecoupling final : public Method {
  public:
-  explicit SpectralDecoupling(const MethodContext& context)
-      : weight_(static_cast<float>(context.settings.logit_penalty / 2)) {}
+  using Method::Method;
 
-  std::vector<Term> terms(const Model& model, const Batch& batch, const StepCounter& /*counter*/) override {
-    const Tensor logits = cast(model.forward(batch.images, {.training = true}).logits, DType::f32);
-    return {classification_term(logits, batch.labels),
-            {{"logits", "their mean square"}, {mean(logits * logits), Tensor::scalar(weight_, logits.device())}}};
+  Loss loss(const Batch& batch, const StepCounter& /*counter*/) override {
+    const Tensor logits = cast(network_.forward(batch, {.training = true}).logits, DType::f32);
+    const Tensor weight = Tensor::scalar(static_cast<float>(settings_[kLogitPenalty] / 2), logits.device());
+    return {.logits = logits,
+            .terms = {classification(logits, batch),
+                      {.info = {.name = "logits", .unit = "their mean square"},
+                       .loss = {.value = mean(logits * logits), .weight = weight}}}};
   }
-
- private:
-  float weight_;
 };
 
 }  // namespace
 
-const MethodEntry kSd{"sd", [](Settings& /*settings*/) {}, construct<SpectralDecoupling>};
+extern const MethodEntry kSd{.name = "sd",
+                             .summary = "Spectral decoupling: a penalty on large logits",
+                             .settings = {&kBalanceSettings, &kSdSettings},
+                             .make = construct<SpectralDecoupling>};
 
 }  // namespace infoflow

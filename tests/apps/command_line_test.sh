@@ -5,7 +5,11 @@ ifm=$1
 source "$(dirname "$0")/checks.sh"
 
 refuses 2 "name a command"
+refuses 2 "Did you mean 'train'?" trian --out run
+refuses 2 "Did you mean 'eval'?" evaluate run
 refuses 2 "--out is required" train
+refuses 2 "--critic has no effect with --method erm" train --out run --method erm --critic 8
+refuses 1 "nothing to resume" train --out run --resume
 refuses 2 "--stpes" train --out run --stpes 5
 refuses 2 "--batch must be a whole number from 1" train --out run --batch 0
 refuses 2 "tf32 needs a GPU" train --out run --device cpu --precision tf32
@@ -20,6 +24,8 @@ contains out "cnn4"
 exits_with 0 "$ifm" --version
 exits_with 0 "$ifm" --help
 contains out "Examples"
+exits_with 0 "$ifm" train --help
+contains out "Spectral decoupling (--method sd):"
 
 # A whole run, with flags over a config file, and a name that must stay text in the report.
 printf 'steps = 9\nseed = 3\n' >mine.toml
@@ -34,6 +40,27 @@ cp out table
 exits_with 0 "$ifm" eval "$whole" --device cpu
 cmp out table
 refuses 1 "already holds a run" train --out "$whole"
+exits_with 0 "$ifm" eval "$whole" --device cpu --weights last best-digit
+cp out table
+exits_with 0 "$ifm" eval --weights last,best-digit "$whole" --device cpu
+cmp out table
+[[ $(grep -c % out) == 2 ]] || fail "other weights were tested: $(cat out)"
+
+# Another method takes the run's choices, and not its defaults.
+exits_with 0 "$ifm" train --out other --config "$whole/config.toml" --method erm --steps 3
+for text in "seed = 3" "width = 8" "weight-decay = 0.0005"; do contains other/config.toml "$text"; done
+exits_with 0 "$ifm" train --out longer --continue-from other --steps 6
+contains err "Resuming at step 3 of 6"
+
+# A report that fails leaves the run finished, and is written at the next call.
+mkdir unreported
+cp other/config.toml unreported
+ln -s /dev/full unreported/report.html.partial
+exits_with 1 "$ifm" train --out unreported --resume
+contains err "finished and saved, but its report failed"
+contains unreported/result.json '"steps":3'
+exits_with 0 "$ifm" train --out unreported --resume
+contains unreported/report.html "Learning rate"
 
 exits_with 0 "$ifm" train --out pixel --shortcut pixel --correlation 0.9 --steps 3 "${tiny[@]}"
 contains pixel/result.json '"texture":null'

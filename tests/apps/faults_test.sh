@@ -25,7 +25,7 @@ for _ in 1 2 3 4 5 6; do
   wait $! 2>/dev/null || true
 done
 
-for signal in TERM INT; do
+for signal in TERM INT HUP; do
   start
   kill -STOP $!
   refuses 1 "another process is training" "${resume[@]:1}"
@@ -35,6 +35,8 @@ for signal in TERM INT; do
   contains log "stopped and saved"
 done
 cp -r run saved
+exits_with 0 "$ifm" report saved
+contains saved/report.html "This run is not finished"
 unchanged() { cmp saved/state.safetensors run/state.safetensors; }
 
 for file in config.toml last.safetensors state.safetensors; do
@@ -62,7 +64,12 @@ refuses 2 "--learning-rate was '0.01' and is now '0.02'" train --out run --resum
 refuses 2 "--shortcut was 'texture' and is now 'colour'" train --out run --resume --shortcut colour --select digit,texture
 unchanged
 
-exits_with 0 "$ifm" train --out run --resume --checkpoint-seconds 30
+# Nobody reads its progress, and it still trains to the end.
+mkfifo closed
+: <closed &
+exec {pipe}>closed
+wait $!
+"$ifm" train --out run --resume --checkpoint-seconds 30 >/dev/null 2>&"$pipe" || fail "a closed pipe ended the run"
 for file in last.safetensors best-digit.safetensors metrics.jsonl; do cmp "whole/$file" "run/$file"; done
 truncate -s -5 run/state.safetensors
 refuses 1 "state.safetensors is not a sound safetensors file" train --out run --resume

@@ -19,6 +19,22 @@ contains run/report.html "The place, read from each layer"
 contains run/report.html '=1+&#60;b&#62;,&#34;x&#34;'
 if grep -qF -e '<b>,' -e '<i><' -e "$scratch" run/report.html; then fail "a name or a path reached the page as it is"; fi
 
+exits_with 0 "$ifm" predict run data/ring/00001.png --device cpu
+for text in "Weights: best-accuracy" "--weights repaired"; do contains err "$text"; done
+
+# A path need not be UTF-8, and the report outlives the data.
+odd=$'caf\xe9\033[2J'
+cp -r data "$odd"
+exits_with 0 "$ifm" train --out "$odd-run" --data "$odd" --size 16 --steps 3 --model cnn4 --width 2 --device cpu
+cp err log
+exits_with 0 "$ifm" eval "$odd-run" --device cpu
+cat out err >>log
+exits_with 0 "$ifm" predict "$odd-run" "$odd/ring" --device cpu --format csv
+if grep -q $'\033' out err log; then fail "a control character was printed"; fi
+rm -r "$odd" "$odd-run/state.safetensors"
+exits_with 0 "$ifm" report "$odd-run"
+for text in "There are no pictures" "worst-group"; do contains "$odd-run/report.html" "$text"; done
+
 mkdir new
 cp data/ring/00001.png 'new/a "é",b.PNG'
 cp data/cross/00000.png ./@sum.png

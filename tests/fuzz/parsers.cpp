@@ -3,8 +3,8 @@
 #include <fstream>
 
 #include "engine/safetensors.h"
+#include "ifm/data/composed/materials.h"
 #include "ifm/data/files/split.h"
-#include "ifm/data/sources.h"
 #include "tests/scratch_folder.h"
 
 namespace infoflow {

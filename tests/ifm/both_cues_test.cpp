@@ -1,25 +1,19 @@
-// The dual method, its augmentation, and the probe.
+// IFM against the baseline, the dual method, its augmentation, and the probe.
 #include <nlohmann/json.hpp>
 
+#include "ifm/analysis/probe.h"
 #include "ifm/methods/restyle.h"
-#include "ifm/probe.h"
-#include "ifm/trainer.h"
-#include "tests/support.h"
+#include "tests/runs.h"
 
 namespace infoflow {
 namespace {
 
-class BothCues : public DeviceTest {
+class BothCues : public DeviceTest, protected Runs {
  protected:
-  RunResult run(const Overrides& changes) {
-    TrainingObserver observer;
-    return train(merged({{"device", GetParam()}, {"width", "16"}, {"batch", "32"}, {"validations", "1"}}, changes),
-                 folder.path(), false, observer, context);
+  RunResult run(const Overrides& changes, const std::string& name = "run") {
+    return train_into(
+        name, merged({{"device", GetParam()}, {"width", "16"}, {"batch", "32"}, {"validations", "1"}}, changes));
   }
-  OpenRun reopen() { return {folder.path(), {{"device", GetParam()}}, context}; }
-
-  ScratchFolder folder;
-  DataContext context;
 };
 ON_EACH_DEVICE(BothCues);
 
@@ -41,15 +35,26 @@ TEST_P(BothCues, RestylingKeepsTheShapeAndTakesThePartnersColours) {
   EXPECT_THAT(result.texture_labels.to_ints(), testing::ElementsAre(7, 4));
 }
 
+// The baseline has the same network, optimiser and length: it is IFM with a weight of zero.
+TEST_P(BothCues, IfmReadsTheDigitWhereTheBaselineReadsTheTexture) {
+  const Overrides recipe{{"steps", "500"}, {"samples", "8"}, {"select", "digit"}};
+  const Scores ifm = run(recipe).named("last").test;
+  const Scores baseline = run(merged(recipe, {{"ifm-weight", "0"}}), "baseline").named("last").test;
+  EXPECT_LT(baseline["digit"], 0.2);
+  EXPECT_GT(ifm["digit"], baseline["digit"] + 0.3);
+  EXPECT_GT(ifm["aligned"], 0.9);
+}
+
 // One output cannot pass 110% in all.
 TEST_P(BothCues, DualReadsBothFromAlignedTrainingData) {
   const Scores scores = run({{"method", "dual"}, {"steps", "400"}, {"warmup", "20"}}).named("last").test;
   EXPECT_GT(scores["digit"], 0.8);
   EXPECT_GT(scores["texture"], 0.7);
-  EXPECT_EQ(reopen().evaluate({"best-texture"}).weights.at(0).test["texture"], scores["texture"]);
+  EXPECT_EQ(evaluate_again("run", {{"device", GetParam()}}, {"best-texture"}).weights.at(0).test["texture"],
+            scores["texture"]);
   const auto names_in = [&](const char* file) {
     std::vector<std::string> names;
-    for (const auto& entry : read_safetensors(folder / file).tensors) names.push_back(entry.first);
+    for (const auto& entry : tensors(fmt::format("run/{}", file))) names.push_back(entry.first);
     return names;
   };
   EXPECT_THAT(names_in("last.safetensors"), testing::SizeIs(22));
@@ -60,12 +65,14 @@ TEST_P(BothCues, AProbeFindsWhatTheHeadIgnoresAndRepairsIt) {
   const double before = run({{"method", "erm"}, {"steps", "100"}, {"shortcut", "colour"}, {"precision", "fp32"}})
                             .named("last")
                             .test["digit"];
-  const OpenRun opened = reopen();
-  const ProbeResult result = probe(opened, {.layers = {"block4"}, .budgets = {10, 500}, .repair_budget = 500});
+  const StoredRun opened(folder / "run", {{"device", GetParam()}});
+  const ProbeResult result =
+      probe(opened, *opened.open_own_data(context), {.layers = {"block4"}, .budgets = {10, 500}, .repair_budget = 500});
   const auto& digit = result.attributes.at(0).layers.at(0).points;
   EXPECT_GT(digit[1].second, std::max(before, digit[0].second) + 0.2);
   EXPECT_GT(result.attributes.at(1).layers.at(0).points[1].second, 0.9);
-  EXPECT_NEAR(opened.evaluate({kRepairedWeights}).weights.at(0).test["digit"], digit[1].second, 2e-3);
+  EXPECT_NEAR(evaluate_again("run", {{"device", GetParam()}}, {kRepairedWeights}).weights.at(0).test["digit"],
+              digit[1].second, 2e-3);
   write_file(folder / kProbeFile, json_text(result.to_json()));
   EXPECT_EQ(ProbeResult::read(folder.path()).to_json(), result.to_json());
 }

@@ -8,7 +8,8 @@
 #include <zlib.h>
 #include <set>
 
-#include "ifm/data/sources.h"
+#include "ifm/data/composed/materials.h"
+#include "ifm/training/recipe.h"
 #include "tests/support.h"
 
 namespace infoflow {
@@ -203,10 +204,12 @@ TEST(Textures, AreChosenByNameAmongClutter) {
 class Composed : public testing::Test {
  protected:
   Batch training(const Overrides& settings, int size, int seed = 0) {
-    return open(settings)->training_loader(size, seed)->batch(counter);
+    const auto data = open(settings);
+    return data->loader(data->training_stream(size, seed))->batch(counter);
   }
   Batch fixed(const Overrides& settings, const Split& split, int size) {
-    return open(settings)->fixed_loader(split, size)->batch(counter);
+    const auto data = open(settings);
+    return data->loader(data->fixed_stream(split, size))->batch(counter);
   }
   static int matches(const Batch& batch) {
     const std::vector<int> labels = batch.labels.to_ints();
@@ -218,7 +221,7 @@ class Composed : public testing::Test {
 
  private:
   std::unique_ptr<Dataset> open(const Overrides& settings) {
-    return open_dataset(resolve_settings(settings), {}, context_);
+    return open_dataset(resolve_recipe(settings).settings, {}, context_);
   }
 
   DataContext context_;

@@ -1,10 +1,12 @@
 // --data, from the files to batches, runs and predictions.
 #include <algorithm>
 
-#include "ifm/predictor.h"
-#include "ifm/probe.h"
-#include "ifm/trainer.h"
+#include "ifm/analysis/inference.h"
+#include "ifm/analysis/predictor.h"
+#include "ifm/analysis/probe.h"
+#include "ifm/training/recipe.h"
 #include "tests/image_folders.h"
+#include "tests/runs.h"
 
 namespace infoflow {
 namespace {
@@ -13,12 +15,9 @@ namespace fs = std::filesystem;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-class ImageFiles : public DeviceTest {
+class ImageFiles : public DeviceTest, protected Runs {
  protected:
-  ImageFiles() {
-    write_colour_classes(folder / "data", 20);
-    context.say = [this](const std::string& text) { said.push_back(text); };
-  }
+  ImageFiles() { write_colour_classes(folder / "data", 20); }
   Overrides with(const Overrides& changes) const {
     return merged({{"data", folder / "data"},
                    {"cache", folder / "cache"},
@@ -29,24 +28,29 @@ class ImageFiles : public DeviceTest {
                    {"batch", "8"},
                    {"steps", "60"},
                    {"method", "erm"},
+                   {"model", "cnn4"},
                    {"learning-rate", "0.02"},
                    {"validations", "2"}},
                   changes);
   }
   std::unique_ptr<Dataset> open(const Overrides& changes = {}) {
-    return open_dataset(resolve_settings(with(changes)), {device}, context);
+    return open_dataset(resolve_recipe(with(changes)).settings, {.device = device}, context);
   }
-  RunResult run(const Overrides& changes = {}, const char* name = "run") {
-    TrainingObserver observer;
-    return train(with(changes), folder / name, true, observer, context);
+  RunResult run(const Overrides& changes = {}, const char* name = "run", int stop_at = INT_MAX) {
+    return train_into(name, with(changes), {.resume = true, .stop_at = stop_at});
   }
-  OpenRun reopen(const Overrides& changes = {}) {
-    return {folder / "run", merged({{"device", GetParam()}}, changes), context};
+  StoredRun reopen(const Overrides& changes = {}) const {
+    return {folder / "run", merged({{"device", GetParam()}}, changes)};
   }
-
-  ScratchFolder folder;
-  DataContext context;
-  std::vector<std::string> said;
+  RunResult test_on(const char* data) {
+    return evaluate_again("run", {{"device", GetParam()}, {"data", folder / data}});
+  }
+  // With the weights of "run", and no steps.
+  Overrides frozen() const {
+    Overrides flags = with({{"init", folder / "run/last.safetensors"}, {"freeze", "all"}});
+    for (const char* name : {"batch", "steps", "learning-rate", "validations"}) flags.erase(name);
+    return flags;
+  }
 };
 ON_EACH_DEVICE(ImageFiles);
 
@@ -55,7 +59,8 @@ TEST_P(ImageFiles, StreamingGivesTheSameBatchesInAnyOrderOfSteps) {
   const Overrides large{{"size", "300"}, {"crop", "0.8"}, {"flip", "true"}};
   const auto resident = open(large);
   const auto streamed = open(merged(large, {{"resident-mb", "0"}}));
-  const std::array loaders{resident->training_loader(16, 3), streamed->training_loader(16, 3)};
+  const std::array loaders{resident->loader(resident->training_stream(16, 3)),
+                           streamed->loader(streamed->training_stream(16, 3))};
   const StepCounter counter(device);
   for (const int step : {5, 6, 7, 8, 0, 3}) {
     counter.set(step);
@@ -63,6 +68,28 @@ TEST_P(ImageFiles, StreamingGivesTheSameBatchesInAnyOrderOfSteps) {
     const std::array batches{loaders[0]->batch(counter), loaders[1]->batch(counter)};
     EXPECT_TRUE(batches[0].images.to_floats() == batches[1].images.to_floats()) << step;
     EXPECT_EQ(batches[0].labels.to_ints(), batches[1].labels.to_ints());
+    const std::vector<Example> examples = resident->examples({.part = Part::train});
+    std::vector<int> labels = batches[1].ids.to_ints();
+    for (int& id : labels) id = examples.at(id).label;
+    EXPECT_EQ(labels, batches[0].labels.to_ints());
+  }
+}
+
+TEST_P(ImageFiles, ResumeIsExactWhetherResidentOrStreamed) {
+  const Overrides augmented{
+      {"crop", "0.8"}, {"flip", "true"}, {"shift", "0.2"}, {"erase", "0.3"}, {"balance", "classes"}};
+  run(augmented, "whole");
+  for (const char* megabytes : {"1000", "0"}) {
+    for (const int step : {7, 31}) {
+      EXPECT_THAT(
+          [&] {
+            run(merged(augmented, {{"resident-mb", megabytes}}), "parts", step);
+          },
+          fails_with("stopped and saved"));
+    }
+    train_into("parts", {}, {.resume = true});
+    expect_same_run("whole", "parts");
+    fs::remove_all(folder / "parts");
   }
 }
 
@@ -89,45 +116,118 @@ TEST_P(ImageFiles, GroupsAddUpToTheFigures) {
   EXPECT_THAT(groups, ElementsAre("green far 2 0", "green near 5 1", "red near 3 1"));
   EXPECT_THAT((std::array{scores["accuracy"], scores["mean-group"], scores["worst-group"]}),
               ElementsAre(0.8, 2.0 / 3, 0));
+  EXPECT_EQ(scores["train-weighted"], 1) << "training has only the two groups that are right";
   EXPECT_THAT([&] { run({{"select", "digit"}}, "other"); }, fails_with<UsageError>("--select must be among"));
+}
+
+TEST_P(ImageFiles, BalancingGivesARareGroupItsSay) {
+  // Nothing but the weights tells which class a red image is: six say "common", and two say "rare".
+  std::string manifest = "path,label,split,place\n";
+  for (int index = 0; index < 40; ++index) {
+    write_image(folder / fmt::format("flat/{}.png", index), tinted_noise(index < 8 || index >= 32 ? 0 : 1, index));
+    const char* row = index < 6    ? "common,train,red"
+                      : index < 8  ? "rare,train,red"
+                      : index < 32 ? "common,train,green"
+                      : index < 36 ? "rare,val,red"
+                                   : "rare,test,red";
+    manifest += fmt::format("{}.png,{}\n", index, row);
+  }
+  write_file(folder / "flat/metadata.csv", manifest);
+  run();
+  for (const Overrides& fitting :
+       {Overrides{{"penalty", "3"}}, {{"steps", "300"}, {"weight-decay", "20"}, {"learning-rate", "0.01"}}}) {
+    for (const std::string balance : {"none", "classes", "groups"}) {
+      const Overrides flags = merged(merged(frozen(), fitting), {{"data", folder / "flat"}, {"balance", balance}});
+      const Scores scores = train_into(balance, flags).named("last").test;
+      EXPECT_EQ(scores["accuracy"], balance == "none" ? 0 : 1) << balance;
+      EXPECT_THAT(scores.absent_classes, ElementsAre("common"));
+      fs::remove_all(folder / balance);
+    }
+  }
+  EXPECT_THAT([&] { run({{"balance", "groups"}}, "other"); }, fails_with<UsageError>("attributes are known"));
 }
 
 TEST_P(ImageFiles, ARunKnowsItsOwnDataAndNeverTestsOnWhatTrainedIt) {
   run();
   fs::rename(folder / "data", folder / "moved");
-  EXPECT_EQ(reopen({{"data", folder / "moved"}}).data->size(Part::test), 4);
+  const auto tested = [&](const char* data) {
+    const RunResult result = test_on(data);
+    int images = 0;
+    for (const GroupScore& group : result.named("last").test.groups) images += group.images;
+    return std::pair(images, result.seen_left_out);
+  };
+  EXPECT_EQ(tested("moved"), std::pair(4, 0));
   write_colour_classes(folder / "data", 21);
-  EXPECT_THAT([&] { reopen(); }, fails_with("which of them it held out"));
+  EXPECT_THAT([&] { reopen().open_data(context); }, fails_with("it had 40 images, and has 42"));
   EXPECT_THAT([&] { run(); }, fails_with("it had 40 images, and has 42"));
-  EXPECT_THAT([&] { reopen({{"data", folder / "data"}}); }, fails_with("which of them it held out"));
-  std::string relabelled = "path,label\n";
-  for (int index = 0; index < 40; ++index)
-    relabelled += fmt::format("{}/{}.png,{}\n", index % 2 == 0 ? "red" : "green", index, index < 20 ? "red" : "green");
-  write_file(folder / "moved/other.csv", relabelled);
-  EXPECT_THAT([&] { run({{"data", folder / "moved/other.csv"}}); }, fails_with("a label or the split has changed"));
-  EXPECT_THAT([&] { reopen({{"data", folder / "moved/other.csv"}}); }, fails_with("which of them it held out"));
+  EXPECT_EQ(tested("data"), std::pair(6, 36));
+
+  // A copy under other names, all of which calls itself the test part.
+  for (int index = 0; index < 40; ++index) {
+    const char* colour = index % 2 == 0 ? "red" : "green";
+    create_folder(folder / "copy/test" / colour);
+    fs::copy(folder / fmt::format("moved/{}/{}.png", colour, index),
+             folder / fmt::format("copy/test/{}/x{}.png", colour, 99 - index));
+  }
+  EXPECT_EQ(tested("copy"), std::pair(4, 36));
   write_file(folder / "moved/red/0.png", encode_png(tinted_noise(0, 999)));
   EXPECT_THAT([&] { run({{"data", folder / "moved"}}); }, fails_with("an image has changed"));
 
   // Other data may lack a class, and is tested whole.
   write_colour_classes(folder / "other", 7, 100);
   fs::remove_all(folder / "other/green");
-  const GroupScore group = reopen({{"data", folder / "other"}}).evaluate().named("last").test.groups.at(0);
+  const Scores scores = test_on("other").named("last").test;
+  const GroupScore& group = scores.groups.at(0);
   EXPECT_EQ(std::tuple(group.label, group.images, group.accuracy), std::tuple("red", 7, 1.0));
+  EXPECT_THAT(scores.absent_classes, ElementsAre("green"));
   fs::rename(folder / "other/red", folder / "other/pink");
-  EXPECT_THAT([&] { reopen({{"data", folder / "other"}}); }, fails_with("the class 'pink', which the run was not"));
+  EXPECT_THAT([&] { test_on("other"); }, fails_with("the class 'pink', which the run was not"));
+}
+
+TEST_P(ImageFiles, AFrozenBackboneSeesEachImageOnce) {
+  run();
+  std::uint64_t batches = 0;
+  context.watch.progress = [&](const std::string& work, std::uint64_t, std::uint64_t) {
+    batches += work.starts_with("Features") ? 1 : 0;
+  };
+  const auto batches_of = [&](const char* name, const Overrides& changes = {}) {
+    batches = 0;
+    EXPECT_EQ(train_into(name, merged(frozen(), changes)).named("last").test["accuracy"], 1) << name;
+    return batches;
+  };
+  EXPECT_EQ(batches_of("first"), 3);
+  EXPECT_EQ(batches_of("second"), 0);
+  expect_same_run("first", "second");
+  EXPECT_EQ(batches_of("steps", {{"steps", "50"}, {"learning-rate", "0.05"}}), 0);
+  EXPECT_EQ(batches_of("bf16", {{"precision", "bf16"}}), 3);
+
+  for (const auto& entry : fs::directory_iterator(folder / "cache")) {
+    if (entry.path().extension() != ".features") continue;
+    std::string bytes = read_file(entry.path());
+    bytes[20] ^= 1;
+    write_file(entry.path(), bytes + "cut short");
+  }
+  EXPECT_EQ(batches_of("damaged"), 1);
+  expect_same_run("first", "damaged");
+  EXPECT_EQ(batches_of("mended"), 0);
+
+  fs::remove_all(folder / "run");
+  run({{"seed", "1"}});
+  EXPECT_EQ(batches_of("other-weights"), 3);
 }
 
 TEST_P(ImageFiles, PredictionSeesWhatTestingSeesAndNeedsNoData) {
   run({{"crop", "0.8"}, {"steps", "3"}, {"learning-rate", "0.001"}});
   write_image(folder / "one/red/x.png", tinted_noise(0, 77, 45, 31));
-  const OpenRun opened = reopen({{"data", folder / "one"}});
-  const Tensor images = opened.data->fixed_loader({}, 1)->batch(StepCounter(device)).images;
-  const std::vector<float> logits = opened.learner.model().forward(images, {}).logits.to_floats();
+  const StoredRun opened = reopen({{"data", folder / "one"}});
+  const auto data = opened.open_data(context);
+  const Batch batch = data->loader(data->fixed_stream({}, 1))->batch(StepCounter(device));
+  const std::vector<float> logits =
+      opened.network(opened.read("last"), data->schema()).forward(batch).logits.to_floats();
   fs::remove_all(folder / "data");
 
   std::map<std::string, double> found;
-  const Predictor predictor(folder / "run", {{"device", GetParam()}}, {.weights = "last", .top = 5});
+  const Predictor predictor(reopen(), {.weights = "last", .top = 5});
   const auto errors = predictor.predict({folder / "absent.png", folder / "one/red/x.png"}, [&](const Prediction& each) {
     EXPECT_GE(each.guesses.at(0).probability, each.guesses.at(1).probability);
     for (const Guess& guess : each.guesses) found[guess.label] += guess.probability;
@@ -151,14 +251,16 @@ TEST_P(ImageFiles, EveryModelLearnsWithDualAndFlowsAndCanBeProbed) {
          {"steps", "2"},
          {"warmup", "0"},
          {"batch", "4"}});
-    const OpenRun opened = reopen();
-    const TensorMap start = export_tensors(make_model(opened.settings, opened.data->schema(), {})->parameters());
-    for (const auto& [name, tensor] : start) {
-      const std::vector<float>& moment = opened.checkpoint.state.at("optimizer.second." + name).values;
+    const StoredRun opened = reopen();
+    const auto data = opened.open_data(context);
+    const Network network(opened.settings(), data->schema(), {}, {});
+    const TensorMap state = Checkpoint::read(folder / "run").state;
+    for (const auto& [name, tensor] : export_tensors(network.model().parameters())) {
+      const std::vector<float>& moment = state.at("optimizer.second." + name).values;
       EXPECT_GT(std::ranges::max(moment), 0) << "no gradient reached " << name;
     }
-    const ProbeResult probed = probe(opened, {.budgets = {4}, .repair_budget = 4});
-    EXPECT_EQ(probed.attributes.at(0).layers.size(), opened.learner.model().taps().size());
+    const ProbeResult probed = probe(opened, *data, {.budgets = {4}, .repair_budget = 4});
+    EXPECT_EQ(probed.attributes.at(0).layers.size(), network.model().taps().size());
     EXPECT_EQ(probed.attributes[0].layers[0].points.at(0), std::pair(4, 1.0)) << "the input shows the colour";
     fs::remove_all(folder / "run");
   }

@@ -2,19 +2,18 @@
 #include "kernels/ranks.h"
 
 #include "engine/checksum.h"
-#include "ifm/learner.h"
+#include "ifm/settings/descent.h"
+#include "ifm/training/learner.h"
+#include "ifm/training/recipe.h"
 #include "tests/support.h"
 
 namespace infoflow {
 namespace {
 
 Settings tiny(const std::string& method) {
-  return resolve_settings({{"method", method},
-                           {"batch", "16"},
-                           {"width", "8"},
-                           {"optimizer", "sgd"},
-                           {"weight-decay", "0"},
-                           {"depth", method == "ice" ? "1" : "0"}});
+  Overrides flags{{"method", method}, {"batch", "16"}, {"width", "8"}, {"optimizer", "sgd"}, {"weight-decay", "0"}};
+  if (method == "ice") flags.emplace("depth", "1");
+  return resolve_recipe(flags).settings;
 }
 
 bool same_on_all_ranks(const std::vector<float>& values) {
@@ -26,13 +25,13 @@ bool same_on_all_ranks(const std::vector<float>& values) {
 TEST(Ranks, TheirWeightsStayIdenticalThoughTheirImagesDiffer) {
   ASSERT_EQ(kernels::ranks().count, 2);
   DataContext context;
-  for (const std::string& method : method_names()) {
+  for (const char* method : {"ifm", "erm", "ice", "sd", "dual"}) {
     const Settings settings = tiny(method);
     const auto data = open_dataset(settings, {}, context);
-    Learner learner(settings, *data, {});
+    Learner learner(settings, *data, context.watch);
     for (int step = 0; step < 10; ++step) learner.staged_step(step).run();
     EXPECT_FALSE(same_on_all_ranks(learner.history().to_floats()));
-    for (const auto& parameters : {learner.model().parameters(), learner.method().parameters()}) {
+    for (const auto& parameters : {learner.network().model().parameters(), learner.method().parameters()}) {
       for (const NamedTensor& each : parameters) {
         EXPECT_TRUE(same_on_all_ranks(each.tensor->to_floats())) << method << ' ' << each.name;
       }
@@ -40,25 +39,40 @@ TEST(Ranks, TheirWeightsStayIdenticalThoughTheirImagesDiffer) {
   }
 }
 
+// On the same images, only what a method draws can tell the ranks apart.
+TEST(Ranks, EachDrawsItsOwnRandomNumbers) {
+  DataContext context;
+  for (const auto& [method, draws] : {std::pair("erm", false), {"ifm", true}, {"ice", true}, {"dual", true}}) {
+    const Settings settings = tiny(method);
+    const auto data = open_dataset(settings, {}, context);
+    const Learner learner(settings, *data, context.watch);
+    const Batch batch = data->loader(data->training_stream(16, 0))->batch(learner.counter());
+    std::vector<float> values;
+    for (const Term& term : learner.method().loss(batch, learner.counter()).terms)
+      values.push_back(term.loss.value.item());
+    EXPECT_EQ(same_on_all_ranks(values), !draws) << method;
+  }
+}
+
 TEST(Ranks, TheAveragedGradientIsTheMeanOfTheTwoComputedAlone) {
   DataContext context;
-  const Settings settings = tiny("ifm");
+  const Settings settings = tiny("sd");
   const auto data = open_dataset(settings, {}, context);
   // Each half of one process's batch, with no optimiser and so no communication. The gradients add up.
-  const Learner alone(settings, *data, {});
-  const Batch whole = data->training_loader(settings.batch, settings.seed)->batch(alone.counter());
+  const Learner alone(settings, *data, context.watch);
+  const Batch whole = data->loader(data->training_stream(settings[kBatch], settings[kSeed]))->batch(alone.counter());
   for (const int first : {0, 8}) {
-    const Batch half{slice(whole.images, 0, first, first + 8), whole.labels.region(first, {8})};
+    const Batch half{.images = slice(whole.images, 0, first, first + 8), .labels = whole.labels.region(first, {8})};
     std::vector<LossTerm> loss;
-    for (const Term& term : alone.method().terms(alone.model(), half, alone.counter())) loss.push_back(term.loss);
+    for (const Term& term : alone.method().loss(half, alone.counter()).terms) loss.push_back(term.loss);
     backward(loss);
   }
 
   // After one step of SGD, the momentum is the gradient.
-  Learner together(settings, *data, {});
+  Learner together(settings, *data, context.watch);
   together.staged_step(0).run();
   const TensorMap state = export_tensors(together.state());
-  for (const NamedTensor& parameter : alone.model().parameters()) {
+  for (const NamedTensor& parameter : alone.network().model().parameters()) {
     Tensor mean = affine(gradient_of(*parameter.tensor), 0.5F);
     const HostTensor expected = export_tensors({{"", &mean, parameter.flat_in_file}}).at("");
     EXPECT_LT(relative_error(state.at("optimizer.first." + parameter.name).values, expected.values), 1e-5)

@@ -1,0 +1,39 @@
+#include "ifm/run/data_file.h"
+
+#include <cinttypes>
+#include <nlohmann/json.hpp>
+
+#include "ifm/run/format1.h"
+
+namespace infoflow {
+
+void write_data_file(const Path& folder, const DataRecord& record) {
+  Json json{{"format", 1},
+            {"fingerprint", record.fingerprint},
+            {"rules", record.rules},
+            {"left_out", Json::array()},
+            {"seen", Json::array()}};
+  for (const auto& [name, reason] : record.left_out) json["left_out"].push_back({{"name", name}, {"reason", reason}});
+  // As text, since many readers of JSON round so large a number.
+  for (const auto& [file, pixels] : record.seen) json["seen"].push_back(fmt::format("{:016x}-{:016x}", file, pixels));
+  write_file(folder / kDataFile, json_text(json, 1));
+}
+
+Provenance read_provenance(const Path& folder, const Settings& stored) {
+  const Path path = folder / kDataFile;
+  if (!std::filesystem::exists(path)) return format1::provenance_of(folder, stored);
+  Provenance run;
+  run.trained.source = stored[kData];
+  read_json({.path = path, .remedy = "put back a sound copy"}, [&](const Json& json) {
+    run.trained.fingerprint = json.at("fingerprint");
+    run.rules = json.at("rules");
+    for (const std::string text : json.at("seen")) {
+      Identity& identity = run.trained.seen.emplace_back();
+      const int parsed = std::sscanf(text.c_str(), "%" SCNx64 "-%" SCNx64, &identity.file, &identity.pixels);
+      require(parsed == 2, "{} is damaged: put back a sound copy", path.string());
+    }
+  });
+  return run;
+}
+
+}  // namespace infoflow

@@ -1,0 +1,19 @@
+// data.json: what a run was trained on, and what was left out.
+#pragma once
+
+#include "ifm/data/source.h"
+
+namespace infoflow {
+
+struct DataRecord {
+  std::string fingerprint;
+  int rules = Provenance().rules;
+  std::vector<LeftOut> left_out;
+  std::vector<Identity> seen;
+};
+
+void write_data_file(const Path& folder, const DataRecord& record);
+// It has no schema, which model.json holds.
+Provenance read_provenance(const Path& folder, const Settings& stored);
+
+}  // namespace infoflow

@@ -1,0 +1,159 @@
+#include "ifm/training/recipe.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "ifm/methods/method.h"
+#include "ifm/settings/descent.h"
+#include "ifm/training/catalogue.h"
+#include "ifm/training/natural_recipes.h"
+#include "models/pretrained.h"
+
+namespace infoflow {
+namespace {
+
+using Backbone = MethodEntry::Backbone;
+
+constexpr int kLargestSmallSide = 64;
+constexpr const char* kPhotographModel = "dinov2-small";
+constexpr const char* kPhotographMethod = "erm";
+constexpr const char* kSmallImageModel = "resnet9";
+
+bool has_large_images(const Settings& settings, const DataFacts& facts) {
+  return facts.natural && (settings[kSize] > 0 ? settings[kSize] : facts.side) > kLargestSmallSide;
+}
+
+bool any_chosen(const Settings& settings, const SettingGroup& group) {
+  return std::ranges::any_of(group.settings, [&](const AnySetting* each) { return settings.is_chosen(*each); });
+}
+
+// Whoever names a setting of the flows, and no method, wants the method that is built on them.
+void infer_method(Settings& settings) {
+  const Settings baseline(Overrides{{"method", "erm"}});
+  for (const SettingGroup* group : method_of({}).settings) {
+    const bool is_its_own = std::ranges::count(method_of(baseline).settings, group) == 0;
+    if (is_its_own && any_chosen(settings, *group)) settings.offer({{"method", kMethod.fallback}});
+  }
+}
+
+void choose_model(Settings& settings, const DataFacts& facts) {
+  const std::string own = settings.has(kMethod) ? method_of(settings).model : "";
+  // Published weights fit only the model's own shape, and a bijective method only its own kind of model.
+  const bool reshaped = settings[kWidth] > 0 || settings[kDepth] > 0;
+  const bool from_scratch = reshaped || (settings.has(kInit) && !is_pretrained(settings));
+  const bool must_keep_own = !own.empty() && model_traits(own).is_bijective;
+  if (has_large_images(settings, facts) && !from_scratch && !must_keep_own)
+    settings.offer({{"model", kPhotographModel}});
+  if (!own.empty()) settings.offer({{"model", own}});
+  if (facts.natural) settings.offer({{"model", kSmallImageModel}});
+  if (!reshaped) settings.offer({{"init", published_weights(settings[kModel])}});
+  const int side = model_traits(settings[kModel]).side;
+  if (side > 0 && is_pretrained(settings)) settings.offer({{"size", std::to_string(side)}});
+}
+
+void choose_method(Settings& settings, const DataFacts& facts) {
+  const bool is_named = settings.has(kMethod);
+  if (facts.natural) settings.offer({{"method", is_pretrained(settings) ? kPhotographMethod : "erm"}});
+  const Backbone backbone = method_of(settings).backbone;
+  // A method that is named with other weights than a model's published ones fine-tunes them.
+  const bool is_published = !published_weights(settings[kModel]).empty();
+  if (facts.natural && is_pretrained(settings) && backbone != Backbone::reshapes && (is_published || !is_named)) {
+    settings.offer({{"freeze", "all"}});
+  }
+  require<UsageError>(backbone != Backbone::reshapes || settings[kFreeze] != "all",
+                      "--method {} trains the backbone, so it does not go with --freeze all", settings[kMethod]);
+}
+
+void choose_solver(Settings& settings) {
+  const Backbone backbone = method_of(settings).backbone;
+  const bool can_solve = settings[kFreeze] == "all" && (backbone == Backbone::solves || backbone == Backbone::refits);
+  const bool wants_steps = any_chosen(settings, kDescentSettings) || any_chosen(settings, kAugmentationSettings);
+  if (can_solve && (backbone == Backbone::refits || !wants_steps)) settings.offer({{"solver", "lbfgs"}});
+  // An earlier run's choice does not hold for this one, and a typed one will be refused.
+  if (!can_solve && settings.has(kSolver) && settings.entries.at(kSolver.name).origin != Origin::typed) {
+    settings.entries.erase(kSolver.name);
+  }
+  require<UsageError>(can_solve || descends(settings), "--solver lbfgs needs --freeze all, and a method that solves");
+  require<UsageError>(!can_solve || backbone != Backbone::refits || !descends(settings),
+                      "--method {} always solves for its head, so it takes no --solver descent", settings[kMethod]);
+}
+
+void limit_default(Settings& settings, const AnySetting& setting, double most) {
+  if (!settings.is_chosen(setting) && std::stod(settings.text(setting)) > most) {
+    settings.settle(setting, fmt::to_string(most));
+  }
+}
+
+// The recipes for random weights would wipe out what pretrained ones know.
+void soften_for_fine_tuning(Settings& settings) {
+  limit_default(settings, kLearningRate, settings[kOptimizer] == "sgd" ? 1e-3 : 2e-4);
+  limit_default(settings, kWeightDecay, settings[kOptimizer] == "adamw" ? 0.05 : 5e-4);
+}
+
+void fit_batch(Settings& settings, int training_images) {
+  const int ranks = kernels::ranks().count;
+  if (training_images > 0) limit_default(settings, kBatch, std::max(ranks, training_images / ranks * ranks));
+}
+
+// Such as "5%".
+void resolve_shares(Settings& settings) {
+  const int steps = settings[kSteps];
+  for (auto& [name, entry] : settings.entries) {
+    if (entry.origin != Origin::by_default || !entry.text.ends_with('%') || setting_named(name).is_path) continue;
+    entry.text = std::to_string(std::lround(steps * std::stod(entry.text) / 100));
+  }
+}
+
+std::string reason_for(const Settings& settings, const DataFacts& facts) {
+  if (!facts.natural || (settings.is_chosen(kModel) && settings.is_chosen(kMethod))) return "";
+  const std::string backbone = !is_pretrained(settings)     ? "from scratch"
+                               : settings[kFreeze] == "all" ? "pretrained and frozen"
+                                                            : "pretrained";
+  const std::string length = descends(settings) ? fmt::format(" for {} steps", settings[kSteps]) : "";
+  const std::string cause =
+      settings.is_chosen(kModel)
+          ? fmt::format("the model has {}pretrained weights", is_pretrained(settings) ? "" : "no ")
+          : fmt::format("{} is {} pixels ({} {})",
+                        settings.is_chosen(kSize) ? "--size" : "the images' median shorter side",
+                        settings.is_chosen(kSize) ? settings[kSize] : facts.side,
+                        has_large_images(settings, facts) ? "over" : "not over", kLargestSmallSide);
+  return fmt::format("Chose {}, {}, with --method {}{}, because {}", settings[kModel], backbone, settings[kMethod],
+                     length, cause);
+}
+
+}  // namespace
+
+void count_steps(Settings& settings, int training_images) {
+  if (settings[kEpochs] == 0) return;
+  const double steps = std::ceil(settings[kEpochs] * training_images / settings[kBatch]);
+  require<UsageError>(steps <= kSteps.most, "--epochs comes to {} steps, and the limit is 1000000000", steps);
+  settings.entries[kSteps.name] = {.text = fmt::format("{:.0f}", std::max(steps, 1.0)),
+                                   .origin = settings.entries.at(kEpochs.name).origin};
+  settings.entries.at(kEpochs.name) = {.text = kEpochs.fallback, .origin = Origin::by_default};
+}
+
+Recipe resolve_recipe(const Settings& chosen, const DataFacts& facts) {
+  Settings settings = normalized(chosen);
+  require_one_source(settings);
+  require<UsageError>(settings[kEpochs] == 0 || !settings.is_chosen(kSteps), "give --steps or --epochs, not both");
+  infer_method(settings);
+  choose_model(settings, facts);
+  choose_method(settings, facts);
+  choose_solver(settings);
+
+  const MethodEntry& method = method_of(settings);
+  const bool brings_recipe = method.backbone == Backbone::reshapes && !is_pretrained(settings);
+  if (facts.natural && !brings_recipe) offer_natural_recipe(settings, facts);
+  settings.offer(method.defaults(settings));
+  settings.offer(source_of(settings).defaults(settings));
+  if (is_pretrained(settings) && settings[kFreeze] != "all") soften_for_fine_tuning(settings);
+  fit_batch(settings, facts.training_images);
+  if (descends(settings)) count_steps(settings, facts.training_images);
+  resolve_shares(settings);
+  settings = effective(settings);
+  return {.settings = settings, .reason = reason_for(settings, facts)};
+}
+
+}  // namespace infoflow
