@@ -13,24 +13,26 @@ from pathlib import Path
 import torch
 import torch.nn.functional as F
 from safetensors.torch import load_file
+from torch import Tensor
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "benchmarks"))
 from torch_peer import IFM_WEIGHT, WIDTHS, Cnn4, jsd_flow, make_critic
 
-RECIPE = f"--steps 100 --objective jsd --ifm-weight {IFM_WEIGHT} --ifm-warmup 0 --reach 0 --critic 256,128,64"
+RECIPE = f"--method ifm --steps 100 --objective jsd --ifm-weight {IFM_WEIGHT} --ifm-warmup 0 --reach 0"
+NETWORKS = "--model cnn4 --critic 256,128,64"
 EVERY_FLOW = "--taps input,block1,block2,block3,block4 --flow-weights 1,1,1,1"
 
 
-def relative_error(ours, theirs):
+def relative_error(ours: Tensor, theirs: Tensor) -> float:
     return ((ours - theirs).norm() / theirs.norm()).item()
 
 
-def main():
+def main() -> None:
     binaries = Path(sys.argv[1])
     with tempfile.TemporaryDirectory() as folder:
         run = Path(folder) / "run"
-        flags = [*RECIPE.split(), *EVERY_FLOW.split(), *sys.argv[2:]]
-        subprocess.run([binaries / "ifm", "train", "--out", run, *flags], check=True, capture_output=True)
+        flags = [*RECIPE.split(), *NETWORKS.split(), *EVERY_FLOW.split(), *sys.argv[2:]]
+        subprocess.run([binaries / "ifm", "train", "--out", run, *flags], check=True, stdout=subprocess.DEVNULL)
         subprocess.run([binaries / "dump_step", run, run / "step"], check=True)
         ours, weights, state = (load_file(run / name) for name in ("step", "last.safetensors", "state.safetensors"))
 
@@ -53,13 +55,15 @@ def main():
         errors[f"F{level}"] = relative_error(ours[f"F{level}"], bound)
         loss = loss - IFM_WEIGHT * bound
     loss.backward()
-    worst_gradient = max(relative_error(ours["gradient." + name], value.grad) for name, value in parameters.items())
+    gradients = torch.tensor([relative_error(ours["gradient." + name], each.grad) for name, each in parameters.items()])
+    worst_gradient = gradients.max().item()  # unlike Python's max, this keeps a NaN
 
     print(f"Relative errors against PyTorch {torch.__version__} in float64:")
     for name, error in {**errors, f"worst of {len(parameters)} gradients": worst_gradient}.items():
         print(f"  {name}: {error:.1e}")
     # An activation that rounds across zero, or a near tie in a pooling window, moves a gradient but not a value.
-    assert max(errors.values()) < 1e-4 and worst_gradient < 5e-3
+    agree = all(error < 1e-4 for error in errors.values()) and worst_gradient < 5e-3
+    sys.exit(0 if agree else "The step differs.")
 
 
 if __name__ == "__main__":
