@@ -9,11 +9,16 @@
 namespace infoflow {
 namespace {
 
+// Pillow's precision. A network can tell a grey level's difference, so stretching rounds exactly as Pillow does.
+constexpr int kWeightBits = 22;
+constexpr int kHalf = 1 << (kWeightBits - 1);
+
 // For each of `side` outputs, `taps` neighbouring inputs and their weights.
 struct Filter {
   int taps;
   std::vector<int> first;
   std::vector<float> weights;
+  std::vector<int> whole_weights;  // in units of 2^-kWeightBits
 
   // The outputs are the middle of the `scaled` that all of the inputs would give.
   Filter(int inputs, std::int64_t scaled, int side) {
@@ -27,43 +32,76 @@ struct Filter {
       const auto weight = [&](int tap) { return std::max(0.0, 1 - std::abs(first.back() + tap - centre) / reach); };
       double total = 0;
       for (int tap = 0; tap < taps; ++tap) total += weight(tap);
-      for (int tap = 0; tap < taps; ++tap) weights.push_back(static_cast<float>(weight(tap) / total));
+      for (int tap = 0; tap < taps; ++tap) {
+        const double share = weight(tap) / total;
+        weights.push_back(static_cast<float>(share));
+        whole_weights.push_back(static_cast<int>(std::lround(share * (1 << kWeightBits))));
+      }
     }
   }
 };
 
 using Pixel = float __attribute__((vector_size(16)));  // the fourth lane is the next pixel's red, and is not used
 
-// Each row, scaled to `side` pixels and rounded to bytes. Pillow rounds here too, and a network can tell.
-std::vector<std::uint8_t> scale_rows(const Image& image, const Filter& columns, int side) {
-  constexpr int kRows = 4;  // at a time, so that no sum waits for the one before
-  const int in_pitch = 3 * image.width + 1;
-  const int out_pitch = 3 * side + 1;
-  std::vector<std::uint8_t> scaled(std::size_t{3} * side * image.height);
-  std::vector<float> in(kRows * static_cast<std::size_t>(in_pitch));
-  std::vector<float> out(kRows * out_pitch);
-  for (std::size_t top = 0; top < static_cast<std::size_t>(image.height); top += kRows) {
-    const std::size_t count = std::min<std::size_t>(kRows, image.height - top);
-    for (std::size_t row = 0; row < count; ++row) {
-      std::copy_n(&image.pixels[3 * (top + row) * image.width], 3 * image.width, &in[row * in_pitch]);
-    }
-    for (int x = 0; x < side; ++x) {
-      std::array<Pixel, kRows> sums;
-      sums.fill(Pixel{0.5F, 0.5F, 0.5F, 0.5F});
-      const float* from = &in[3 * columns.first[x]];
-      const float* weights = &columns.weights[x * columns.taps];
-      for (int tap = 0; tap < columns.taps; ++tap, from += 3) {
+using WholePixel = int __attribute__((vector_size(16)));
+
+// Before AVX2, x86-64 cannot be counted on to multiply vectors of 32-bit integers.
+#if defined(__x86_64__) && !defined(__clang__)
+#define INFOFLOW_WIDE_CLONE [[gnu::target_clones("avx2", "default")]]
+#else
+#define INFOFLOW_WIDE_CLONE
+#endif
+
+INFOFLOW_WIDE_CLONE Image scaled_across(const Image& image, const Filter& columns) {
+  constexpr std::size_t kRows = 4;  // at a time, so that no sum waits for the one before
+  const std::size_t height = image.height;
+  const std::size_t side = columns.first.size();
+  const std::size_t in_length = 3 * image.width;
+  const int taps = columns.taps;
+  Image scaled{image.height, static_cast<int>(side), std::vector<std::uint8_t>(3 * side * height)};
+  std::vector<int> in(kRows * in_length + 1);
+  std::vector<int> out(kRows * (3 * side + 1));
+  for (std::size_t top = 0; top < height; top += kRows) {
+    const std::size_t count = std::min(kRows, height - top);
+    std::copy_n(&image.pixels[top * in_length], count * in_length, in.data());
+    for (std::size_t x = 0; x < side; ++x) {
+      std::array<WholePixel, kRows> sums{};
+      const int* from = &in[3 * columns.first[x]];
+      const int* weights = &columns.whole_weights[x * taps];
+      for (int tap = 0; tap < taps; ++tap, from += 3) {
         for (std::size_t row = 0; row < kRows; ++row) {
-          Pixel pixel;
-          memcpy(&pixel, from + row * in_pitch, sizeof(pixel));
+          WholePixel pixel;
+          memcpy(&pixel, from + row * in_length, sizeof(pixel));
           sums[row] += weights[tap] * pixel;
         }
       }
-      for (int row = 0; row < kRows; ++row) memcpy(&out[row * out_pitch + 3 * x], &sums[row], sizeof(Pixel));
+      for (std::size_t row = 0; row < kRows; ++row) {
+        const WholePixel rounded = (sums[row] + kHalf) >> kWeightBits;
+        memcpy(&out[row * (3 * side + 1) + 3 * x], &rounded, sizeof(rounded));
+      }
     }
     for (std::size_t row = 0; row < count; ++row) {
-      std::copy_n(&out[row * out_pitch], 3 * side, &scaled[3 * (top + row) * side]);
+      std::transform(&out[row * (3 * side + 1)], &out[row * (3 * side + 1) + 3 * side],
+                     &scaled.pixels[3 * (top + row) * side], [](int value) { return std::min(value, 255); });
     }
+  }
+  return scaled;
+}
+
+INFOFLOW_WIDE_CLONE Image scaled_down(const Image& image, const Filter& rows) {
+  const std::size_t side = rows.first.size();
+  const std::size_t length = 3 * image.width;
+  Image scaled{static_cast<int>(side), image.width, std::vector<std::uint8_t>(length * side)};
+  std::vector<int> line(length);
+  for (std::size_t y = 0; y < side; ++y) {
+    std::ranges::fill(line, kHalf);
+    for (int tap = 0; tap < rows.taps; ++tap) {
+      const int weight = rows.whole_weights[y * rows.taps + tap];
+      if (weight == 0) continue;
+      const std::uint8_t* from = &image.pixels[(rows.first[y] + tap) * length];
+      for (std::size_t i = 0; i < length; ++i) line[i] += weight * from[i];
+    }
+    std::ranges::transform(line, &scaled.pixels[y * length], [](int sum) { return std::min(sum >> kWeightBits, 255); });
   }
   return scaled;
 }
@@ -103,21 +141,7 @@ Image central_square(const Image& image, int side) {
 
 Image stretched_square(const Image& image, int side) {
   if (image.height == side && image.width == side) return image;
-  const Filter rows(image.height, side, side);
-  const std::vector<std::uint8_t> narrow = scale_rows(image, Filter(image.width, side, side), side);
-  const int length = 3 * side;
-  Image square{side, side, std::vector<std::uint8_t>(length * side)};
-  std::vector<float> line(length);
-  for (int y = 0; y < side; ++y) {
-    std::ranges::fill(line, 0.5F);  // rounds
-    for (int tap = 0; tap < rows.taps; ++tap) {
-      const float weight = rows.weights[y * rows.taps + tap];
-      const std::uint8_t* from = &narrow[static_cast<std::size_t>(rows.first[y] + tap) * length];
-      for (int i = 0; weight > 0 && i < length; ++i) line[i] += weight * static_cast<float>(from[i]);
-    }
-    std::ranges::copy(line, &square.pixels[y * length]);
-  }
-  return square;
+  return scaled_down(scaled_across(image, Filter(image.width, side, side)), Filter(image.height, side, side));
 }
 
 }  // namespace infoflow

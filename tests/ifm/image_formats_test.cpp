@@ -70,9 +70,7 @@ TEST(Squares, AreWhatThePillowRecipesGive) {
                            [](int a, int b) { return std::abs(a - b); });
     return steps;
   };
-  const std::vector<int> stretched = differences(Preprocessing::Fit::stretch, "large-stretch.png");
-  EXPECT_LE(std::ranges::max(stretched), 1);
-  EXPECT_GE(std::ranges::count(stretched, 0), 3 * 24 * 24 - 5);
+  EXPECT_EQ(std::ranges::max(differences(Preprocessing::Fit::stretch, "large-stretch.png")), 0);
   EXPECT_LE(std::ranges::max(differences(Preprocessing::Fit::centre, "large-centre.png")), 1);
 }
 
