@@ -1,6 +1,6 @@
 #include "ifm/data/image.h"
 
-#include <algorithm>
+#include <utility>
 
 #include "engine/error.h"
 #include "ifm/data/files/raster.h"
@@ -40,10 +40,15 @@ Image read_image(const Path& path, const DecodeOptions& options) {
 
 Image decode_square(std::string_view bytes, const Preprocessing& input) {
   DecodeOptions options{.background = input.background, .deep_black = input.deep_black, .deep_white = input.deep_white};
+  if (input.fit == Preprocessing::Fit::centre) {
+    options.least_side = 2 * input.resize;
+    return central_square(decode_image(bytes, options), input.resize);
+  }
   // Every pixel is decoded: a JPEG's own reduction, even to eight times the square, moves a probability by over 0.01.
-  if (input.fit == Preprocessing::Fit::stretch) return stretched_square(decode_image(bytes, options), input.resize);
-  options.least_side = 2 * input.resize;
-  return central_square(decode_image(bytes, options), input.resize);
+  Raster raster = decode_raster(bytes);
+  const int orientation = std::exchange(raster.orientation, 1);  // the square is quicker to turn
+  const Image stored = to_image(std::move(raster), options);
+  return upright(stretched_square(stored, input.resize, transposes(orientation)), orientation);
 }
 
 Image read_square(const Path& path, const Preprocessing& input) {

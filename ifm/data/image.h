@@ -31,8 +31,8 @@ std::string encode_png(const Image& image);
 
 // Scales the shorter side to `side`, with antialiasing, and keeps the central square.
 Image central_square(const Image& image, int side);
-// Scales both sides to `side`, as Pillow's bilinear filter does.
-Image stretched_square(const Image& image, int side);
+// Scales both sides to `side`, as Pillow's bilinear filter does to the upright image.
+Image stretched_square(const Image& image, int side, bool lies_on_its_side = false);
 
 // A square of `input.resize`, as training and prediction both see it.
 Image decode_square(std::string_view bytes, const Preprocessing& input);

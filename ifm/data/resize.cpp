@@ -139,9 +139,16 @@ Image central_square(const Image& image, int side) {
   return square;
 }
 
-Image stretched_square(const Image& image, int side) {
+Image stretched_square(const Image& image, int side, bool lies_on_its_side) {
   if (image.height == side && image.width == side) return image;
-  return scaled_down(scaled_across(image, Filter(image.width, side, side)), Filter(image.height, side, side));
+  const Filter rows(image.height, side, side);
+  const Filter columns(image.width, side, side);
+  // Each pass rounds, so their order shows. Pillow starts with the height if that shrinks far more than the width.
+  const int height = lies_on_its_side ? image.width : image.height;
+  const int width = lies_on_its_side ? image.height : image.width;
+  const bool height_first = height > side && height - side > 2 * (width - side);
+  return height_first != lies_on_its_side ? scaled_across(scaled_down(image, rows), columns)
+                                          : scaled_down(scaled_across(image, columns), rows);
 }
 
 }  // namespace infoflow

@@ -74,6 +74,14 @@ TEST(Squares, AreWhatThePillowRecipesGive) {
   EXPECT_LE(std::ranges::max(differences(Preprocessing::Fit::centre, "large-centre.png")), 1);
 }
 
+TEST(Squares, ATurnedImageIsRoundedAsPillowRoundsIt) {
+  for (const std::string name : {"noise-3", "noise-5", "noise-6"}) {
+    EXPECT_TRUE(read_square(fixture(name + ".png"), {.resize = 24}).pixels ==
+                read_image(fixture(name + "-stretch.png")).pixels)
+        << name;
+  }
+}
+
 TEST(Squares, StretchingKeepsEachCornerAtAnySize) {
   std::mt19937 random(1);
   for (int round = 0; round < 50; ++round) {

@@ -35,9 +35,11 @@ std::vector<std::uint8_t> to_rgb(const Raster& raster, const std::vector<Sample>
   return rgb;
 }
 
+}  // namespace
+
 Image upright(Image stored, int orientation) {
   if (orientation < 2 || orientation > 8) return stored;
-  const bool transposed = orientation >= 5;
+  const bool transposed = transposes(orientation);
   const bool flip_x = orientation == 2 || orientation == 3 || orientation >= 7;
   const bool flip_y = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
   Image image{stored.height, stored.width, std::vector<std::uint8_t>(stored.pixels.size())};
@@ -52,8 +54,6 @@ Image upright(Image stored, int orientation) {
   }
   return image;
 }
-
-}  // namespace
 
 Raster decode_raster(std::string_view bytes, const RasterRequest& request) {
   require(!bytes.empty(), "it is empty");

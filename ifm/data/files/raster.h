@@ -26,6 +26,8 @@ struct RasterRequest {
 Raster decode_raster(std::string_view bytes, const RasterRequest& request = {});
 // Upright, in 8-bit RGB.
 Image to_image(Raster raster, const DecodeOptions& options);
+Image upright(Image stored, int orientation);
+inline bool transposes(int orientation) { return orientation >= 5 && orientation <= 8; }
 
 // libvips could read these two, but takes six times as long over a small file, and 40 ms to start.
 Raster decode_jpeg(std::string_view bytes, const RasterRequest& request);
