@@ -57,11 +57,11 @@ class ImageSets : public testing::Test {
   }
   TrainedOn train(int rules = 2) {
     const ImageSet set = load("data", {.rules = rules});
-    return {set.schema, set.fingerprint, fs::canonical(folder / "data"),
-            rules == 2 ? set.seen() : std::vector<Identity>()};
+    run_rules = rules;
+    return {set.schema, set.fingerprint, fs::canonical(folder / "data"), set.seen()};
   }
   ImageSet load_for(const TrainedOn& run, const Path& name, Purpose purpose = Purpose::test) {
-    return load_image_set(survey(name, {.purpose = purpose, .rules = run.seen.empty() ? 1 : 2}), {}, &run);
+    return load_image_set(survey(name, {.purpose = purpose, .rules = run_rules}), {}, &run);
   }
   // With other names, and with other bytes for the same pixels.
   void copy_anew(const Path& from, const Path& to) const {
@@ -77,6 +77,7 @@ class ImageSets : public testing::Test {
 
   ScratchFolder folder;
   std::vector<std::string> said;
+  int run_rules = 2;
 };
 
 TEST_F(ImageSets, TheSurveyAndTheSummarySayWhatIsThere) {
@@ -186,9 +187,10 @@ TEST_F(ImageSets, GivenTestImagesThatRepeatTrainingOnesAreCountedAndLeftOut) {
   copy_anew("new", "given/test");
   for (const int rules : {1, 2}) {
     const ImageSet set = load("given", {.rules = rules});
-    EXPECT_THAT(sizes_of(set), ElementsAre(36, 4, 6));
-    EXPECT_EQ(set.seen_left_out, 40);
-    EXPECT_THAT(set.summary.back(), HasSubstr("Left out 40 from testing"));
+    const int repeats = rules == 1 ? 36 : 40;  // the first rules still score a copy of a validation image
+    EXPECT_THAT(sizes_of(set), ElementsAre(36, 4, 46 - repeats));
+    EXPECT_EQ(set.seen_left_out, repeats);
+    EXPECT_THAT(set.summary.back(), HasSubstr(fmt::format("Left out {} from testing", repeats)));
   }
 }
 
@@ -207,10 +209,13 @@ TEST_F(ImageSets, ARunIsTestedOnlyOnWhatItHasNotSeen) {
     EXPECT_EQ(std::tuple(own.is_own, renamed.is_own, renamed.seen_left_out), std::tuple(true, false, 36));
     EXPECT_EQ(tested(renamed), tested(own));
   }
-  const TrainedOn old = train(1);
+  TrainedOn old = train(1);
+  write_colour_classes(folder / "parts/train_set", 10, 100);
+  write_colour_classes(folder / "parts/test_set", 10, 200);
+  EXPECT_THAT(sizes_of(load_for(old, "parts")), ElementsAre(20, 0, 20)) << "other data is read by the new rules";
+  old.seen.clear();
   write_image(folder / "data/red/new.png", tinted_noise(0, 999));
   EXPECT_THAT([&] { load_for(old, "data"); }, fails_with("which of them it held out"));
-  EXPECT_THAT(load_for(old, "renamed").summary, Contains(HasSubstr("did not record its training images")));
 }
 
 TEST_F(ImageSets, OtherDataTakesTheRunsClassesAndMayBeTiny) {

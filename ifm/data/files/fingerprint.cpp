@@ -36,8 +36,6 @@ std::string fingerprint_of(const Listing& listing, const ImageCache& cache) {
   return fmt::format("{}-{:016x}-{:016x}-{:016x}", files.size(), hash_of(files), hash_of(facts), hash_of(cues));
 }
 
-int rules_of(const std::string& fingerprint) { return fields_of(fingerprint)[kGroups].empty() ? 1 : 2; }
-
 bool have_same_content(const std::string& one, const std::string& other) {
   return fields_of(one)[kContent] == fields_of(other)[kContent];
 }

@@ -72,7 +72,7 @@ void FolderScan::add(const Path& folder, const std::string& prefix, int depth) {
           folder.string(), kDeepestFolder);
   const Names names(folder);
   if (depth > 0 && names.are_of_a_run()) return;
-  if (depth > 0 && names.files.empty() && names.folders.empty()) empty_folders.push_back(prefix);
+  if (depth > 0 && names.files.empty() && std::filesystem::is_empty(folder)) empty_folders.push_back(prefix);
   for (const std::string& name : names.files) (may_be_image(name) ? images : other_files).push_back(prefix + name);
   for (const std::string& name : names.folders) add(folder / name, prefix + name + '/', depth + 1);
 }

@@ -67,6 +67,12 @@ void adopt_classes(Listing& listing, const Attribute& known, const Path& source)
   listing.schema.label.values = known.values;
 }
 
+// A fingerprint starts with the number of images.
+bool resembles(const Listing& listing, const TrainedOn& trained) {
+  return trained.fingerprint.starts_with(fmt::format("{}-", listing.images.size())) &&
+         listing.schema.label.values == trained.schema.label.values;
+}
+
 void take_decoded(Listing& listing, const ImageCache& cache) {
   for (int record = 0; record < std::ssize(listing.images); ++record) {
     ListedImage& image = listing.images[record];
@@ -76,21 +82,6 @@ void take_decoded(Listing& listing, const ImageCache& cache) {
       listing.left_out.push_back({image.name, "as unreadable: " + cache.failure(record)});
   }
   std::erase_if(listing.images, [&](const ListedImage& image) { return !cache.failure(image.record).empty(); });
-}
-
-// A run that stored no identities has them in its own data, if that is still as it was.
-std::vector<Identity> seen_by(const TrainedOn& trained, ImageSetRequest request) {
-  if (!trained.seen.empty()) return trained.seen;
-  request.source = trained.source;
-  request.purpose = Purpose::train;
-  request.given = {};
-  request.rules = rules_of(trained.fingerprint);
-  try {
-    const ImageSet own = load_image_set(ImageSurvey(request), {}, &trained);
-    return own.is_own ? own.seen() : std::vector<Identity>();
-  } catch (const std::runtime_error&) {
-    return {};
-  }
 }
 
 // An image is scored only if the model has not been fitted to it or chosen by it, under any name.
@@ -111,7 +102,8 @@ void fill_parts(ImageSet& set, const Listing& listing, const std::vector<Identit
         set.left_out.push_back({image.name, "from validation, as the same as a training image"});
       }
     }
-    if (!is_fitted || part == Part::test) continue;
+    // Runs of 0.2.0 may have one folder's images as both held-out parts, and must still open.
+    if (!is_fitted || part == Part::test || (part == Part::validation && listing.rules < 2)) continue;
     for (const StoredExample& example : examples) seen.add(example.identity);
   }
 }
@@ -125,8 +117,9 @@ void require_held_out_images(const ImageSet& set, const Listing& listing, const 
           "all images of {} are blank or alike, once decoded", source);
   for (const Part part : {Part::validation, Part::test}) {
     if (!set.part(part).empty() || (part == Part::validation && request.purpose == Purpose::test)) continue;
-    require(!listing.gives(part), "each {} image of {} repeats one that the model is trained or validated on",
-            part == Part::test ? "test" : "validation", source);
+    require(!listing.gives(part), "each {} image of {} repeats one that the model is trained or validated on{}",
+            part == Part::test ? "test" : "validation", source,
+            request.purpose == Purpose::train ? ": without that part, one is drawn from the training images" : "");
     fail("{} has too few images to keep some for validation and testing: a class needs three {}", source,
          listing.family_column.empty() ? "different ones"
                                        : fmt::format("values of '{}', or --keep-together none", listing.family_column));
@@ -166,10 +159,7 @@ ImageSet load_image_set(const ImageSurvey& survey, const Preprocessing& wanted, 
   const ImageSetRequest& request = survey.request();
   const bool may_be_other = trained != nullptr && request.purpose != Purpose::train;
   const auto by_new_rules = [&] { return load_image_set(ImageSurvey(with_new_rules(request)), wanted, trained); };
-  // A fingerprint starts with the number of images.
-  if (may_be_other && request.rules < 2 && !trained->fingerprint.starts_with(fmt::format("{}-", survey.images()))) {
-    return by_new_rules();
-  }
+  if (may_be_other && request.rules < 2 && !resembles(survey.listing(), *trained)) return by_new_rules();
   Listing listing = survey.listing();
   if (trained != nullptr) adopt_classes(listing, trained->schema.label, request.source);
   listing.schema.input = trained != nullptr  ? trained->schema.input
@@ -193,17 +183,13 @@ ImageSet load_image_set(const ImageSurvey& survey, const Preprocessing& wanted, 
   std::vector<Identity> seen;
   if (may_be_other && !set.is_own) {
     refuse_split_options(request.given, request.source.string() + " is not the run's own data, and is not split");
-    seen = seen_by(*trained, request);
+    seen = trained->seen;
     const bool is_own_changed = std::filesystem::canonical(request.source) == trained->source ||
                                 have_same_content(set.fingerprint, trained->fingerprint);
     require(!seen.empty() || !is_own_changed || gives_test || request.purpose == Purpose::repair,
             "{} has the run's own images, but has changed, so nothing tells which of them it held out",
             request.source.string());
     if (request.rules < 2) return by_new_rules();
-    if (seen.empty()) {
-      listing.notes.emplace_back(
-          "This run did not record its training images, and its data is gone: any copies of them here are scored");
-    }
     const bool is_tested_whole = request.purpose == Purpose::test && !gives_test;
     for (std::size_t index = 0; index < given_parts.size(); ++index) {
       listing.images[index].part = is_tested_whole ? Part::test : given_parts[index].value_or(Part::train);

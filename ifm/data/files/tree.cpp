@@ -98,7 +98,7 @@ class Tree {
     if (has_domains) {
       Categories found = categories_of(domains);
       listing_.add_attribute({"domain", std::move(found.names)}, found.places);
-      if (!class_in_name_ && !level_) {
+      if (!class_in_name_ && !level_ && request_.given.hold_out.empty()) {
         listing_.notes.emplace_back(
             "The folders are read as DOMAIN/CLASS. If the outer ones are the classes, give --class-level 1");
       }
@@ -185,7 +185,7 @@ class Tree {
   void require_class_folders() const {
     require(!names_at(leaves_, 0).empty(),
             "{} has no folders for classes: if the files' names start with their class, as in cat_1.jpg, give "
-            "--class-in-name, or else name a CSV manifest",
+            "--class-in-name true, or else name a CSV manifest",
             listing_.root.string());
     for (const Leaf& leaf : leaves_) {
       if (leaf.levels.empty()) refuse_loose(leaf);
