@@ -52,6 +52,9 @@ TEST(Manifest, WhatIsWrongOrAmbiguousIsNamed) {
                                       {"path,label\na,x\n./a,y\n", "row 2 of m.csv and row 3 of m.csv both name a"},
                                       {"path,label\na,Cat\nb,cat\n", "spell them alike"},
                                       {"path,label\na,1\nb,01\n", "spell them alike"},
+                                      {"path,label\na,cat\nb,cat.\n", "spell them alike"},
+                                      {"path,label\na,ｃａｔ\nb,cat\n", "spell them alike"},
+                                      {"path,label\na,Кот\nb,кот\n", "spell them alike"},
                                       {"path,label,split\na,x,3\n", "the split '3'"},
                                       {std::string("\xff\xfep\0a\0", 6), "save it as CSV UTF-8"}}) {
     EXPECT_THAT([&text = text] { parse(text); }, fails_with(message));

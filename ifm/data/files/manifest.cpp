@@ -102,7 +102,9 @@ class Manifest {
     std::map<std::string, std::string> spellings;
     Categories result;
     for (const auto& [value, row] : first_rows) {
-      const std::string meaning = numeric ? std::to_string(whole_number(value).value_or(0)) : lower_case(value);
+      const std::string meaning = numeric       ? std::to_string(whole_number(value).value_or(0))
+                                  : rules_ >= 2 ? folded(value)
+                                                : lower_case(value);
       const auto [other, is_new] = spellings.try_emplace(meaning, value);
       require(is_new, "{} has '{}', and {} has '{}': spell them alike, or tell them apart", table_.where(*row), value,
               table_.where(*first_rows.at(other->second)), other->second);

@@ -19,6 +19,14 @@ bool is_ascii(std::string_view text) {
   return std::ranges::all_of(text, [](unsigned char byte) { return byte < 128; });
 }
 
+std::string mapped(std::string_view text, int options) {
+  utf8proc_uint8_t* result = nullptr;
+  const utf8proc_ssize_t size =
+      utf8proc_map(bytes_of(text), std::ssize(text), &result, static_cast<utf8proc_option_t>(options));
+  const std::shared_ptr<void> cleanup(result, free);
+  return size < 0 ? std::string(text) : std::string(result, result + size);
+}
+
 }  // namespace
 
 std::string lower_case(std::string text) {
@@ -29,11 +37,12 @@ std::string lower_case(std::string text) {
 bool is_utf8(std::string_view text) { return as_utf8(text) == text; }
 
 std::string composed(std::string_view text) {
-  if (is_ascii(text)) return std::string(text);
-  utf8proc_uint8_t* result = nullptr;
-  const utf8proc_ssize_t size = utf8proc_map(bytes_of(text), std::ssize(text), &result, UTF8PROC_COMPOSE);
-  const std::shared_ptr<void> cleanup(result, free);
-  return size < 0 ? std::string(text) : std::string(result, result + size);
+  return is_ascii(text) ? std::string(text) : mapped(text, UTF8PROC_COMPOSE);
+}
+
+std::string folded(std::string_view text) {
+  if (text.size() > 1 && text.ends_with('.')) text.remove_suffix(1);
+  return mapped(text, UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE);
 }
 
 std::string as_utf8(std::string_view text) {

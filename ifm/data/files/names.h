@@ -12,6 +12,8 @@ std::string lower_case(std::string text);
 bool is_utf8(std::string_view text);
 // In Unicode's composed form, so that both ways to write an accent are equal. What is not UTF-8 stays as it is.
 std::string composed(std::string_view text);
+// Without what two spellings of one name may differ in: case, width, invisible characters and a closing full stop.
+std::string folded(std::string_view text);
 // With each byte that is not UTF-8 as \xNN.
 std::string as_utf8(std::string_view text);
 // The first few, and a count of the rest.
