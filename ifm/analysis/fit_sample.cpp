@@ -33,6 +33,13 @@ FitSample::FitSample(const FitRequest& request, int table_rows) : rows(request.r
   }
   require(!classes.empty(), "a fit needs a row whose weight is above zero");
   for (int index = 0; index < size(); ++index) labels.push_back(weights[index] > 0 ? places[request.labels[index]] : 0);
+  if (request.offsets.values.empty()) return;
+  require(request.offsets.rows() == size() && request.offsets.columns == request.classes,
+          "a fit to {} rows and {} classes has {} by {} offsets", size(), request.classes, request.offsets.rows(),
+          request.offsets.columns);
+  for (int index = 0; index < size(); ++index) {
+    for (const int label : classes) offsets.push_back(request.offsets.row(index)[label]);
+  }
 }
 
 std::vector<int> FitSample::deal(int folds, int seed) const {

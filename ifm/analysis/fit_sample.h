@@ -18,6 +18,7 @@ struct FitSample {
   // Only the classes that have weight are fitted. `labels` are places in `classes`, and 0 for a row with no weight.
   std::vector<int> classes, labels;
   std::vector<int> class_sizes;  // in rows that have weight
+  std::vector<float> offsets;    // [rows, fitted classes], or none
 };
 
 }  // namespace infoflow

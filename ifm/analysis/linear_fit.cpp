@@ -61,7 +61,8 @@ class Task {
     const Tensor standardised = Tensor::from(values, {sample.size(), features.columns}, device);
     values = std::vector<float>();
     axes_ = std::make_unique<PrincipalAxes>(standardised);
-    problem = std::make_unique<LogisticProblem>(axes_->rotated(standardised), sample.labels, fitted_classes());
+    problem = std::make_unique<LogisticProblem>(axes_->rotated(standardised), sample.labels, fitted_classes(),
+                                                sample.offsets);
   }
 
   // Fits the rows that `folds` does not put in `fold`.
@@ -157,7 +158,10 @@ Choice choose_penalty(const Task& task, int seed) {
 
 }  // namespace
 
-LinearFit::LinearFit(const FeatureTable& features, Device device) : features_(features), device_(device) {
+LinearFit::LinearFit(const FeatureTable& features, Device device, const std::vector<float>& emphasis)
+    : features_(features), device_(device) {
+  require(emphasis.empty() || std::ssize(emphasis) == features.columns, "{} columns cannot have {} emphases",
+          features.columns, emphasis.size());
   require(features.rows() > 0, "a linear head cannot be fitted to an empty table");
   device_.tf32 = false;
   const std::vector<float> means =
@@ -177,6 +181,7 @@ LinearFit::LinearFit(const FeatureTable& features, Device device) : features_(fe
     scales_.push_back(variance == 0 ? 0.0F
                                     : static_cast<float>(1 / std::sqrt(variance + kVarianceFloor * mean_variance)));
   }
+  for (std::size_t column = 0; column < emphasis.size(); ++column) scales_[column] *= emphasis[column];
 }
 
 LinearHead LinearFit::operator()(const FitRequest& request) const {

@@ -17,10 +17,16 @@ struct LinearHead {
   std::vector<int> guesses(const FeatureTable& features, Device device) const;
 };
 
+// The first class that has the largest logit.
+int likeliest(std::span<const float> logits);
+
 struct FitRequest {
   std::vector<int> rows;       // of the table; all if empty
   std::vector<int> labels;     // one for each chosen row
   std::vector<float> weights;  // optional, likewise; only their ratios matter
+  // Optional, likewise, with a column for each class. They are added to the logits in the loss, so the head need only
+  // explain what they do not. No logits that come back include them.
+  FeatureTable offsets;
   int classes = 0;
   // The factor on half the squared weights of the standardised features, against the weighted mean loss. Zero chooses
   // the one with the least held-out loss.
@@ -34,7 +40,8 @@ class LinearFit {
   static constexpr int kFolds = 5;
 
   // All rows set each column's scale, which needs no labels. The table must outlive this.
-  LinearFit(const FeatureTable& features, Device device);
+  // `emphasis` is optional, and multiplies each standardised column: the penalty bears harder on a smaller one.
+  LinearFit(const FeatureTable& features, Device device, const std::vector<float>& emphasis = {});
 
   LinearHead operator()(const FitRequest& request) const;
 

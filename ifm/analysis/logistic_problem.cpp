@@ -22,8 +22,10 @@ double squared_norm(std::span<const double> values) {
 
 }  // namespace
 
-LogisticProblem::LogisticProblem(const Tensor& features, const std::vector<int>& labels, int classes)
+LogisticProblem::LogisticProblem(const Tensor& features, const std::vector<int>& labels, int classes,
+                                 const std::vector<float>& offsets)
     : variances_(mean(features * features, 0).to_floats()),
+      offsets_(offsets.empty() ? Tensor() : Tensor::from(offsets, {features.extent(0), classes}, features.device())),
       weight_(with_gradient(Tensor::zeros({classes, features.extent(1)}, DType::f32, features.device()))),
       bias_(with_gradient(Tensor::zeros({classes}, DType::f32, features.device()))),
       shares_on_device_(Tensor::zeros({features.extent(0)}, DType::f32, features.device())),
@@ -32,7 +34,7 @@ LogisticProblem::LogisticProblem(const Tensor& features, const std::vector<int>&
 
 void LogisticProblem::record(const Tensor& features, const Tensor& labels) {
   logits_ = linear(features, weight_, bias_);
-  losses_ = row_cross_entropy(logits_, labels);
+  losses_ = row_cross_entropy(offsets_ ? logits_ + offsets_ : logits_, labels);
   backward(sum(losses_ * shares_on_device_));
 }
 

@@ -18,8 +18,9 @@ class LogisticProblem {
     std::function<void()> poll;
   };
 
-  // The features are [rows, columns], and centred.
-  LogisticProblem(const Tensor& features, const std::vector<int>& labels, int classes);
+  // The features are [rows, columns], and centred. The offsets[rows, classes], if any, join the logits in the loss.
+  LogisticProblem(const Tensor& features, const std::vector<int>& labels, int classes,
+                  const std::vector<float>& offsets);
 
   Solution zeros() const { return Solution(weight_.count() + bias_.count()); }
   // Starts from the solution that it is given.
@@ -37,7 +38,7 @@ class LogisticProblem {
 
   std::vector<float> variances_;  // of the columns
   std::vector<double> shares_;    // of the rows, in the loss
-  Tensor weight_, bias_, shares_on_device_, logits_, losses_;
+  Tensor offsets_, weight_, bias_, shares_on_device_, logits_, losses_;
   Program pass_;
 };
 

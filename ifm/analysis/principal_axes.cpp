@@ -55,18 +55,18 @@ Tensor product(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-PrincipalAxes::PrincipalAxes(const Tensor& features)
-    : spans_rows_(features.extent(0) <= std::min(features.extent(1), kMostSpanningAxes)) {
-  if (spans_rows_) {
-    axes_ = orthonormal(features);
-    return;
-  }
+Tensor leading_axes(const Tensor& features, int count, int iterations) {
   const int columns = features.extent(1);
-  axes_ = random_normal({.device = features.device()}, {std::min(columns, kLeadingAxes), columns});
-  for (int iteration = 0; iteration < kPowerIterations; ++iteration) {
-    axes_ = orthonormal(product(linear(axes_, features), features));
+  Tensor axes = random_normal({.device = features.device()}, {std::min(columns, count), columns});
+  for (int iteration = 0; iteration < iterations; ++iteration) {
+    axes = orthonormal(product(linear(axes, features), features));
   }
+  return axes;
 }
+
+PrincipalAxes::PrincipalAxes(const Tensor& features)
+    : spans_rows_(features.extent(0) <= std::min(features.extent(1), kMostSpanningAxes)),
+      axes_(spans_rows_ ? orthonormal(features) : leading_axes(features, kLeadingAxes, kPowerIterations)) {}
 
 Tensor PrincipalAxes::rotated(const Tensor& features) const {
   const Tensor coordinates = linear(features, axes_);

@@ -7,6 +7,10 @@
 
 namespace infoflow {
 
+// The strongest directions of centred features[rows, columns], as [count, columns]. They are orthonormal, but for some
+// that may be zero. Each iteration brings them closer to the true ones.
+Tensor leading_axes(const Tensor& features, int count, int iterations);
+
 class PrincipalAxes {
  public:
   // Of centred features[rows, columns].

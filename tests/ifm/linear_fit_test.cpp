@@ -121,6 +121,26 @@ TEST_P(Fit, AWeightIsARepeatedRow) {
   EXPECT_GT(relative_error(fit(weighted).weight, plain.weight), 0.1);
 }
 
+TEST_P(Fit, AnOffsetThatAllRowsShareComesOffTheBiases) {
+  Cloud data = cloud({60, 5}, 3, 2);
+  data.request.penalty = 0.1;
+  const LinearHead plain = fit(data);
+  const std::vector<float> offset{1, 0, -1};
+  data.request.offsets.columns = 3;
+  for (int row = 0; row < 60; ++row) std::ranges::copy(offset, std::back_inserter(data.request.offsets.values));
+  const LinearHead moved = fit(data);
+  EXPECT_LT(relative_error(moved.weight, plain.weight), 0.02);
+  for (int label = 0; label < 3; ++label) EXPECT_NEAR(moved.bias[label], plain.bias[label] - offset[label], 0.05);
+  data.request.offsets.values.resize(30);
+  EXPECT_THAT([&] { fit(data); }, fails_with("10 by 3 offsets"));
+}
+
+TEST_P(Fit, HalfTheEmphasisIsFourTimesThePenalty) {
+  const Cloud data = cloud({60, 5}, 3, 2);
+  const LinearHead faint = LinearFit(data.table, device, std::vector(5, 0.5F)).path(data.request, {0.1})[0];
+  EXPECT_LT(relative_error(faint.weight, LinearFit(data.table, device).path(data.request, {0.4})[0].weight), 0.02);
+}
+
 TEST_P(Fit, CrossValidationPicksAStrongPenaltyOnNoiseAndAWeakOneOnSignal) {
   for (const unsigned seed : {1, 2, 3}) {
     EXPECT_GE(fit(cloud({150, 40}, 3, 0, seed)).penalty, 1) << seed;
