@@ -5,7 +5,8 @@
 
 namespace infoflow {
 
-#define INFOFLOW_METHODS(each) each(kIfm) each(kErm) each(kIce) each(kSd) each(kDual)
+#define INFOFLOW_METHODS(each) \
+  each(kIfm) each(kErm) each(kIce) each(kSd) each(kDual) each(kScenes) each(kDfr) each(kGroupDro)
 
 #define DECLARE(entry) extern const MethodEntry entry;
 INFOFLOW_METHODS(DECLARE)

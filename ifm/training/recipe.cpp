@@ -18,7 +18,7 @@ using Backbone = MethodEntry::Backbone;
 
 constexpr int kLargestSmallSide = 64;
 constexpr const char* kPhotographModel = "dinov2-small";
-constexpr const char* kPhotographMethod = "erm";
+constexpr const char* kPhotographMethod = "scenes";
 constexpr const char* kSmallImageModel = "resnet9";
 
 bool has_large_images(const Settings& settings, const DataFacts& facts) {
