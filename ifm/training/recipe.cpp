@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ifm/methods/balance.h"
 #include "ifm/methods/method.h"
 #include "ifm/settings/descent.h"
 #include "ifm/training/catalogue.h"
@@ -53,9 +54,19 @@ void choose_model(Settings& settings, const DataFacts& facts) {
   if (side > 0 && is_pretrained(settings)) settings.offer({{"size", std::to_string(side)}});
 }
 
+bool wants_steps(const Settings& settings) {
+  return any_chosen(settings, kDescentSettings) || any_chosen(settings, kAugmentationSettings);
+}
+
+// It needs a pretrained transformer's attention, takes no steps on a frozen one, and does its own balancing.
+bool suits_photograph_method(const Settings& settings) {
+  return is_pretrained(settings) && model_traits(settings[kModel]).has_pooling && !wants_steps(settings) &&
+         !any_chosen(settings, kBalanceSettings);
+}
+
 void choose_method(Settings& settings, const DataFacts& facts) {
   const bool is_named = settings.has(kMethod);
-  if (facts.natural) settings.offer({{"method", is_pretrained(settings) ? kPhotographMethod : "erm"}});
+  if (facts.natural) settings.offer({{"method", suits_photograph_method(settings) ? kPhotographMethod : "erm"}});
   const Backbone backbone = method_of(settings).backbone;
   // A method that is named with other weights than a model's published ones fine-tunes them.
   const bool is_published = !published_weights(settings[kModel]).empty();
@@ -69,8 +80,7 @@ void choose_method(Settings& settings, const DataFacts& facts) {
 void choose_solver(Settings& settings) {
   const Backbone backbone = method_of(settings).backbone;
   const bool can_solve = settings[kFreeze] == "all" && (backbone == Backbone::solves || backbone == Backbone::refits);
-  const bool wants_steps = any_chosen(settings, kDescentSettings) || any_chosen(settings, kAugmentationSettings);
-  if (can_solve && (backbone == Backbone::refits || !wants_steps)) settings.offer({{"solver", "lbfgs"}});
+  if (can_solve && (backbone == Backbone::refits || !wants_steps(settings))) settings.offer({{"solver", "lbfgs"}});
   // An earlier run's choice does not hold for this one, and a typed one will be refused.
   if (!can_solve && settings.has(kSolver) && settings.entries.at(kSolver.name).origin != Origin::typed) {
     settings.entries.erase(kSolver.name);

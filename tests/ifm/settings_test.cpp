@@ -137,7 +137,9 @@ TEST(Settings, ADefaultWarmUpIsAShareOfTheRun) {
 TEST(Defaults, FollowTheImagesTheModelAndTheMethod) {
   const Overrides frozen{
       {"model", "dinov2-small"}, {"init", "hf:facebook/dinov2-small"}, {"freeze", "all"}, {"size", "224"}};
-  EXPECT_THAT(resolved({}, kPhotographs), has(merged(frozen, {{"solver", "lbfgs"}})));
+  EXPECT_THAT(resolved({}, kPhotographs), has(merged(frozen, {{"method", "scenes"}, {"solver", "lbfgs"}})));
+  EXPECT_THAT(resolved({{"epochs", "2"}}, kPhotographs), has({{"method", "erm"}}));
+  EXPECT_THAT(resolved({{"balance", "groups"}}, kPhotographs), has({{"method", "erm"}}));
   EXPECT_THAT(resolved({{"method", "erm"}, {"epochs", "2"}}, kPhotographs),
               has(merged(frozen, {{"solver", "descent"}})));
   for (const char* method : {"ifm", "dual"}) {
