@@ -97,6 +97,6 @@ void backward(const std::vector<LossTerm>& terms) {
   }
 }
 
-void backward(const Tensor& loss) { backward({{loss, Tensor::scalar(1.0F, loss.device())}}); }
+void backward(const Tensor& loss) { backward({{.value = loss, .weight = Tensor::scalar(1.0F, loss.device())}}); }
 
 }  // namespace infoflow

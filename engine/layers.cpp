@@ -7,7 +7,7 @@ Linear::Linear(Initializer& initializer, const Shape& inputs, int outputs) {
   shape.insert(shape.begin(), outputs);
   weight = initializer.uniform(shape, count_elements(inputs));
   bias = initializer.uniform({outputs}, count_elements(inputs));
-  add_parameter({"weight", &weight, true});
+  add_parameter({.name = "weight", .tensor = &weight, .flat_in_file = true});
   add_parameter({"bias", &bias});
 }
 
@@ -26,18 +26,19 @@ Conv2d::Conv2d(Initializer& initializer, int channels, int filters, const Window
 }
 
 Tensor Conv2d::operator()(const Tensor& x, Moments* moments) const {
-  const Tensor y = conv2d(x, weight, {window_.stride, window_.padding, bias ? nullptr : moments});
+  const Tensor y =
+      conv2d(x, weight, {.stride = window_.stride, .padding = window_.padding, .moments = bias ? nullptr : moments});
   return bias ? y + bias : y;
 }
 
 Tensor Conv2d::activated(const Tensor& x, float slope) const {
-  return add_leaky_relu(conv2d(x, weight, {window_.stride, window_.padding}), bias, slope);
+  return add_leaky_relu(conv2d(x, weight, {.stride = window_.stride, .padding = window_.padding}), bias, slope);
 }
 
 BatchNorm2d::BatchNorm2d(const Initializer& initializer, int channels)
     : weight(initializer.constant({channels}, 1.0F)),
       bias(initializer.constant({channels}, 0.0F)),
-      running{initializer.constant({channels}, 0.0F), initializer.constant({channels}, 1.0F)} {
+      running{.mean = initializer.constant({channels}, 0.0F), .variance = initializer.constant({channels}, 1.0F)} {
   add_parameter({"weight", &weight});
   add_parameter({"bias", &bias});
   add_running_moments(running, weight);
@@ -58,7 +59,8 @@ Mlp::Mlp(Initializer& initializer, int inputs, const std::vector<int>& hidden, i
     : slope_(slope) {
   for (std::size_t index = 0; index <= hidden.size(); ++index) {
     const int width = index < hidden.size() ? hidden[index] : outputs;
-    add_child(std::to_string(2 * index), layers_.emplace_back(initializer, Shape{inputs}, width));
+    layers_.emplace_back(initializer, Shape{inputs}, width);
+    add_child(std::to_string(2 * index), layers_.back());
     inputs = width;
   }
 }

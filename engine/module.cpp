@@ -69,7 +69,7 @@ void import_tensors(const std::vector<NamedTensor>& tensors, const TensorMap& st
 Tensor Initializer::uniform(const Shape& shape, int fan_in) {
   const float bound = 1.0F / std::sqrt(static_cast<float>(fan_in));
   ++random_.stream;
-  return random_uniform({random_, {}, device_}, shape, -bound, bound);
+  return random_uniform({.random = random_, .device = device_}, shape, -bound, bound);
 }
 
 Tensor Initializer::constant(const Shape& shape, float value) const {

@@ -47,7 +47,7 @@ LaunchOrder LaunchOrder::by_data(const Recording& recording) {
     std::vector<Access>& own = accesses.emplace_back();
     recording.launches[index]->for_each_view([&](const kernels::View& view, bool written) {
       const auto begin = reinterpret_cast<std::uintptr_t>(view.data);
-      own.push_back({begin, begin + view.bytes(), written});
+      own.push_back({.begin = begin, .end = begin + view.bytes(), .written = written});
     });
     std::vector<int>& waits_for = order.waits_for_.emplace_back();
     std::vector<bool> ancestors(index);

@@ -45,7 +45,8 @@ double time_in_graph(const Launch& launch, Device device) {
 std::vector<LaunchTime> label_times(const Program& program, const std::vector<double>& seconds) {
   std::vector<LaunchTime> times;
   for (const auto& launch : program.launches()) {
-    times.push_back({launch->name, seconds[times.size()], launch->flops, launch->bytes});
+    times.push_back(
+        {.name = launch->name, .seconds = seconds[times.size()], .flops = launch->flops, .bytes = launch->bytes});
   }
   return times;
 }

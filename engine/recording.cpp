@@ -24,8 +24,9 @@ Recording* Recording::current() { return active; }
 
 Recording::Placeholder Recording::resolve(const void* address) {
   const auto bits = reinterpret_cast<std::uintptr_t>(address);
-  if ((bits & kPlaceholderBit) == 0) return {-1, 0};
-  return {static_cast<int>((bits ^ kPlaceholderBit) >> kOffsetBits), bits & ((std::uintptr_t{1} << kOffsetBits) - 1)};
+  if ((bits & kPlaceholderBit) == 0) return {.temporary = -1, .offset = 0};
+  return {.temporary = static_cast<int>((bits ^ kPlaceholderBit) >> kOffsetBits),
+          .offset = bits & ((std::uintptr_t{1} << kOffsetBits) - 1)};
 }
 
 std::shared_ptr<Storage> Recording::temporary(std::size_t bytes) {

@@ -21,7 +21,7 @@ void StepCounter::advance(const std::vector<Tensor>& scalars, const Tensor& hist
 
 void StepCounter::collect(const Tensor& values, const Tensor& table) const {
   require(values.dtype() == DType::i32 && table.dtype() == DType::i32, "only i32 values can be collected");
-  launch(step_.device(), kernels::StoreRow{values.in(), step_.in(), table.out()});
+  launch(step_.device(), kernels::StoreRow{.values = values.in(), .step = step_.in(), .table = table.out()});
 }
 
 }  // namespace infoflow

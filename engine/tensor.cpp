@@ -69,7 +69,7 @@ int Tensor::resolve_axis(int axis) const {
 
 MapShape Tensor::map_shape() const {
   require(rank() == 4, "expected a map of [images, height, width, channels], not {}", to_string(shape_));
-  return {shape_[0], shape_[1], shape_[2], shape_[3]};
+  return {.images = shape_[0], .height = shape_[1], .width = shape_[2], .channels = shape_[3]};
 }
 
 Tensor Tensor::reshape(Shape shape) const {

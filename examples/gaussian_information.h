@@ -22,8 +22,9 @@ inline double estimate_information(Device device, std::optional<Bound> bound, do
   const auto rho = static_cast<float>(std::sqrt(-std::expm1(-2 * true_nats / kDimensions)));
   Initializer initializer(device, random_stream(0, "critic"));
   const Mlp critic(initializer, 2 * kDimensions, {128, 64}, 1, 0.2F);
-  const Optimizer optimizer(critic.parameters(),
-                            {.rule = Rule::adamw, .learning_rate = {2e-3F, Decay::cosine, 0, steps}});
+  const Optimizer optimizer(
+      critic.parameters(),
+      {.rule = Rule::adamw, .learning_rate = {.peak = 2e-3F, .decay = Decay::cosine, .steps = steps}});
   const StepCounter counter(device);
 
   const auto measure = [&](int samples) {

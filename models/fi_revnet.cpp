@@ -31,7 +31,7 @@ struct Halves {
   Tensor first, second;
 
   static Halves of(const Tensor& x) {
-    return {slice(x, -1, 0, x.extent(-1) / 2), slice(x, -1, x.extent(-1) / 2, x.extent(-1))};
+    return {.first = slice(x, -1, 0, x.extent(-1) / 2), .second = slice(x, -1, x.extent(-1) / 2, x.extent(-1))};
   }
   Tensor joined() const { return concatenate({first, second}, -1); }
 };
@@ -57,9 +57,9 @@ class Coupling : public Module {
   Coupling(Initializer& initializer, int half, int width, DType dtype)
       : first_norm_(initializer, half),
         second_norm_(initializer, half),
-        spread_(initializer, half, width, {3, 3, 1, 1}, true),
+        spread_(initializer, half, width, {.height = 3, .width = 3, .padding = 1}, true),
         mix_(initializer, width, width, {}, true),
-        gather_(initializer, width, half, {3, 3, 1, 1}, true),
+        gather_(initializer, width, half, {.height = 3, .width = 3, .padding = 1}, true),
         dtype_(dtype) {
     for (const Tensor& start_at_zero : {gather_.weight, gather_.bias}) {
       start_at_zero.assign(std::vector<float>(start_at_zero.count()));
@@ -74,10 +74,10 @@ class Coupling : public Module {
   Halves operator()(const Halves& x, std::vector<Tensor>& log_scales) const {
     log_scales.insert(log_scales.end(), {first_norm_.log_scale, second_norm_.log_scale});
     const Tensor first = first_norm_(x.first);
-    return {second_norm_(x.second) + change(first), first};
+    return {.first = second_norm_(x.second) + change(first), .second = first};
   }
   Halves invert(const Halves& y) const {
-    return {first_norm_.invert(y.second), second_norm_.invert(y.first - change(y.second))};
+    return {.first = first_norm_.invert(y.second), .second = second_norm_.invert(y.first - change(y.second))};
   }
 
  private:
@@ -110,7 +110,7 @@ class FiRevNet final : public BijectiveModel {
   ModelOutput forward(const Tensor& images, const ForwardOptions& /*options*/) const override {
     const int count = images.extent(0);
     ModelOutput output{.taps = {cast(images, options_.dtype)}};
-    Halves stream{cast(images, DType::f32)};
+    Halves stream{.first = cast(images, DType::f32)};
     std::vector<Tensor> set_aside;
     for (const auto& couplings : levels_) {
       const Scope scope(taps()[output.taps.size()].name);
@@ -140,7 +140,7 @@ class FiRevNet final : public BijectiveModel {
     Tensor kept = take_half(kLevels - 1);
     kept = rotate(kept.reshape({latent.extent(0), -1}), 1, -centre()).reshape(kept.shape());
     for (int level = kLevels - 1; level >= 0; --level) {
-      Halves stream{kept, take_half(level)};
+      Halves stream{.first = kept, .second = take_half(level)};
       for (std::size_t index = levels_[level].size(); index-- > 0;) stream = levels_[level][index].invert(stream);
       kept = unsqueeze(stream.joined());
     }

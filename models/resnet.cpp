@@ -16,7 +16,9 @@ struct ConvNorm {
   BatchNorm2d norm;
 
   ConvNorm(Initializer& initializer, int channels, int filters, int side, int stride)
-      : conv(initializer, channels, filters, {side, side, stride, side / 2}, false), norm(initializer, filters) {}
+      : conv(initializer, channels, filters, {.height = side, .width = side, .stride = stride, .padding = side / 2},
+             false),
+        norm(initializer, filters) {}
   Tensor operator()(const Tensor& x, const NormOptions& options) const { return norm.after(conv, x, options); }
 };
 
@@ -115,7 +117,7 @@ class ResNet final : public Model {
   Tensor stem(const Tensor& images, bool training) const {
     const Scope scope("stem");
     const Tensor x = stem_(images, {.training = training, .slope = 0.0F});
-    return small_stem_ ? x : max_pool2d(x, {3, 3, 2, 1});
+    return small_stem_ ? x : max_pool2d(x, {.height = 3, .width = 3, .stride = 2, .padding = 1});
   }
 
   int width_;

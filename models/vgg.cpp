@@ -23,7 +23,7 @@ struct Unit {
   Unit(Initializer& initializer, int index, int channels, int filters, bool pooled)
       : conv_name(fmt::format("features.{}", index)),
         norm_name(fmt::format("features.{}", index + 1)),
-        conv(initializer, channels, filters, {3, 3, 1, 1}, false),
+        conv(initializer, channels, filters, {.height = 3, .width = 3, .padding = 1}, false),
         norm(initializer, filters),
         bias(initializer.constant({filters}, 0.0F)),
         pool(pooled) {}

@@ -33,8 +33,9 @@ Tensor batch_norm(const Tensor& x, const Tensor& gamma, const Tensor& beta, cons
           "batch_norm needs a residual of its input's shape and type, and no pooling with it");
   Moments moments = options.training ? options.known : running;
   if (!moments.mean) {
-    moments = {ops::empty_floats(x, {in.channels}), ops::empty_floats(x, {in.channels})};
-    launch(x.device(), kernels::ChannelMoments{x.in(), moments.mean.out(), moments.variance.out()});
+    moments = {.mean = ops::empty_floats(x, {in.channels}), .variance = ops::empty_floats(x, {in.channels})};
+    launch(x.device(),
+           kernels::ChannelMoments{.x = x.in(), .mean = moments.mean.out(), .variance = moments.variance.out()});
   }
   const auto norm = [=] {
     return kernels::Normalization{.in = in,
@@ -48,17 +49,28 @@ Tensor batch_norm(const Tensor& x, const Tensor& gamma, const Tensor& beta, cons
   Tensor y = ops::empty_like(x, ops::shape_of(norm().out()));
   const Tensor winners = options.pool && needs_backward({x, gamma, beta}) ? ops::empty_like(x, y.shape()) : Tensor();
   const Moments moved = options.training ? running : Moments{};
-  launch(x.device(), kernels::NormForward{norm(), x.in(), y.out(), winners.out(), moved.mean.out(),
-                                          moved.variance.out(), kNormMomentum, residual.in()});
+  launch(x.device(), kernels::NormForward{.norm = norm(),
+                                          .x = x.in(),
+                                          .y = y.out(),
+                                          .winners = winners.out(),
+                                          .running_mean = moved.mean.out(),
+                                          .running_variance = moved.variance.out(),
+                                          .momentum = kNormMomentum,
+                                          .residual = residual.in()});
 
   record_backward(y, {x, gamma, beta, residual}, [=, output = residual ? y.detach() : Tensor()](const Tensor& dy) {
     kernels::Normalization differentiated = norm();
     const Tensor gradient =
         output ? gate_into(options.residual, dy, output, std::exchange(differentiated.slope, 1.0F)) : dy;
     if (options.reuse_input && x.requires_gradient()) x.node()->gradient = x.detach();
-    launch(x.device(),
-           kernels::NormBackward{differentiated, options.training, x.in(), (winners ? winners : x).in(), gradient.in(),
-                                 gradient_sink(x), gradient_sink(gamma), gradient_sink(beta)});
+    launch(x.device(), kernels::NormBackward{.norm = differentiated,
+                                             .batch_moments = options.training,
+                                             .x = x.in(),
+                                             .winners = (winners ? winners : x).in(),
+                                             .dy = gradient.in(),
+                                             .dx = gradient_sink(x),
+                                             .dgamma = gradient_sink(gamma),
+                                             .dbeta = gradient_sink(beta)});
   });
   return y;
 }

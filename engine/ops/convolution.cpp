@@ -22,9 +22,10 @@ Tensor pool(const Tensor& x, const Window& window, bool maximum) {
           "pooling: the padding is more than half the window");
   Tensor y = empty_like(x, shape_of(shape.out()));
   const Tensor winners = maximum && needs_backward({x}) ? Tensor::empty(y.shape(), DType::i32, x.device()) : Tensor();
-  launch(x.device(), kernels::PoolForward{shape, x.in(), y.out(), winners.out()});
+  launch(x.device(), kernels::PoolForward{.shape = shape, .x = x.in(), .y = y.out(), .winners = winners.out()});
   record_backward(y, {x}, [=](const Tensor& dy) {
-    launch(x.device(), kernels::PoolBackward{shape, dy.in(), winners.in(), gradient_sink(x)});
+    launch(x.device(),
+           kernels::PoolBackward{.shape = shape, .dy = dy.in(), .winners = winners.in(), .dx = gradient_sink(x)});
   });
   return y;
 }
@@ -34,19 +35,28 @@ Tensor pool(const Tensor& x, const Window& window, bool maximum) {
 Tensor conv2d(const Tensor& x, const Tensor& weight, const ConvOptions& options) {
   require_floats("conv2d", {x, weight});
   const Device device = x.device();
-  const kernels::ConvShape shape{x.map_shape(),
-                                 weight.extent(0),
-                                 {weight.extent(1), weight.extent(2), options.stride, options.padding},
-                                 device.tf32};
+  const kernels::ConvShape shape{.in = x.map_shape(),
+                                 .filters = weight.extent(0),
+                                 .window = {.height = weight.extent(1),
+                                            .width = weight.extent(2),
+                                            .stride = options.stride,
+                                            .padding = options.padding},
+                                 .tf32 = device.tf32};
   require_weight("conv2d", weight, {shape.filters, shape.window.height, shape.window.width, shape.in.channels});
   require_fit("conv2d", shape.window, shape.in);
   const Tensor cast_weight = weight_as(weight, x.dtype());
   Tensor y = empty_like(x, shape_of(shape.out()));
   Moments moments;
   if (options.moments != nullptr) {
-    moments = *options.moments = {empty_floats(x, {shape.filters}), empty_floats(x, {shape.filters})};
+    moments = {.mean = empty_floats(x, {shape.filters}), .variance = empty_floats(x, {shape.filters})};
+    *options.moments = moments;
   }
-  kernels::ConvForward call{shape, x.in(), cast_weight.in(), y.out(), moments.mean.out(), moments.variance.out()};
+  kernels::ConvForward call{.shape = shape,
+                            .x = x.in(),
+                            .weight = cast_weight.in(),
+                            .y = y.out(),
+                            .mean = moments.mean.out(),
+                            .variance = moments.variance.out()};
   if (weight.is_frozen() && !moments.mean && !device.is_cuda() && Recording::current() != nullptr) {
     // The recording keeps these two.
     call.workspace = Tensor::persistent({1 + workspace_size(device, call)}, DType::f32, device).out();
@@ -56,10 +66,12 @@ Tensor conv2d(const Tensor& x, const Tensor& weight, const ConvOptions& options)
 
   record_backward(y, {x, weight}, [=](const Tensor& dy) {
     if (x.requires_gradient()) {
-      launch(device, kernels::ConvBackwardData{shape, dy.in(), cast_weight.in(), gradient_sink(x)});
+      launch(device, kernels::ConvBackwardData{
+                         .shape = shape, .dy = dy.in(), .weight = cast_weight.in(), .dx = gradient_sink(x)});
     }
     if (weight.requires_gradient()) {
-      launch(device, kernels::ConvBackwardWeight{shape, x.in(), dy.in(), gradient_sink(weight)});
+      launch(device,
+             kernels::ConvBackwardWeight{.shape = shape, .x = x.in(), .dy = dy.in(), .dweight = gradient_sink(weight)});
     }
   });
   return y;

@@ -46,7 +46,7 @@ Tensor activation(const Tensor& x, Function function, const Formula& derivative)
 }
 
 Tensor add_scaled(const Tensor& a, const Tensor& b, float scale) {
-  Tensor y = apply({Function::combine, 1.0F, scale}, a, b);
+  Tensor y = apply({.function = Function::combine, .alpha = 1.0F, .beta = scale}, a, b);
   record_backward(y, {a, b}, [a, b, scale](const Tensor& dy) {
     send(a, dy);
     send(b, dy, scale);
@@ -79,7 +79,7 @@ Tensor operator/(const Tensor& a, const Tensor& b) {
 }
 
 Tensor affine(const Tensor& x, float scale, float shift) {
-  Tensor y = apply({Function::affine, scale, shift}, x);
+  Tensor y = apply({.function = Function::affine, .alpha = scale, .beta = shift}, x);
   record_backward(y, {x}, [x, scale](const Tensor& dy) { send(x, dy, scale); });
   return y;
 }

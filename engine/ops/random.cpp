@@ -9,13 +9,20 @@ namespace {
 Tensor random_fill(const Draw& draw, const Shape& shape, DType dtype, bool gaussian, float scale, float offset) {
   Tensor result = Tensor::empty(shape, dtype, draw.device);
   ops::require_floats("a random draw", {result});
-  launch(draw.device, kernels::RandomFill{draw.random, draw.step.in(), gaussian, scale, offset, result.out()});
+  launch(draw.device, kernels::RandomFill{.random = draw.random,
+                                          .step = draw.step.in(),
+                                          .gaussian = gaussian,
+                                          .scale = scale,
+                                          .offset = offset,
+                                          .out = result.out()});
   return result;
 }
 
 }  // namespace
 
-RandomStream random_stream(std::uint32_t seed, std::string_view name) { return {seed, checksum_of(name)}; }
+RandomStream random_stream(std::uint32_t seed, std::string_view name) {
+  return {.seed = seed, .stream = checksum_of(name)};
+}
 
 RandomStream rank_stream(std::uint32_t seed, std::string_view name) {
   const int rank = kernels::ranks().rank;
@@ -32,10 +39,15 @@ Tensor random_normal(const Draw& draw, const Shape& shape, DType dtype) {
 
 Positions draw_positions(const Draw& draw, int images, int samples, const Grid& grid, int reach) {
   require(reach >= 0, "the reach of marginal positions cannot be negative");
-  Positions positions{Tensor::empty({images, samples}, DType::i32, draw.device),
-                      Tensor::empty({images, samples, 2}, DType::i32, draw.device)};
-  launch(draw.device, kernels::DrawPositions{draw.random, draw.step.in(), grid.height, grid.width, reach,
-                                             positions.joint.out(), positions.pairs.out()});
+  Positions positions{.joint = Tensor::empty({images, samples}, DType::i32, draw.device),
+                      .pairs = Tensor::empty({images, samples, 2}, DType::i32, draw.device)};
+  launch(draw.device, kernels::DrawPositions{.random = draw.random,
+                                             .step = draw.step.in(),
+                                             .height = grid.height,
+                                             .width = grid.width,
+                                             .reach = reach,
+                                             .joint = positions.joint.out(),
+                                             .pairs = positions.pairs.out()});
   return positions;
 }
 

@@ -30,9 +30,12 @@ Tensor sample_features(const Tensor& map, const Grid& grid, const Tensor& positi
   Shape shape = positions.shape();
   shape.push_back(resize.in.channels);
   Tensor features = ops::empty_like(map, shape);
-  launch(map.device(), kernels::SampleForward{resize, map.in(), positions.in(), features.out()});
+  launch(map.device(), kernels::SampleForward{
+                           .resize = resize, .map = map.in(), .positions = positions.in(), .features = features.out()});
   record_backward(features, {map}, [=](const Tensor& dfeatures) {
-    launch(map.device(), kernels::SampleBackward{resize, dfeatures.in(), positions.in(), gradient_sink(map)});
+    launch(map.device(),
+           kernels::SampleBackward{
+               .resize = resize, .dfeatures = dfeatures.in(), .positions = positions.in(), .dmap = gradient_sink(map)});
   });
   return features;
 }

@@ -22,7 +22,13 @@ Layout Layout::broadcast(const Shape& from, const Shape& to) {
 
 void launch_elementwise(Device device, const Formula& formula, const Shape& shape, const Operand<kernels::Sink>& out,
                         const Operand<kernels::In>& a, const Operand<kernels::In>& b) {
-  kernels::Elementwise call{formula.function, formula.alpha, formula.beta, a.view, b.view, out.view, 0};
+  kernels::Elementwise call{.function = formula.function,
+                            .alpha = formula.alpha,
+                            .beta = formula.beta,
+                            .a = a.view,
+                            .b = b.view,
+                            .out = out.view,
+                            .rank = 0};
   const std::array operands{std::pair(&a.layout, &call.a_at), std::pair(&b.layout, &call.b_at),
                             std::pair(&out.layout, &call.out_at)};
   const auto stride = [](const Layout* layout, int axis) {
@@ -55,7 +61,7 @@ void apply_into(const kernels::Sink& out, const Shape& shape, const Formula& for
 }
 
 void fill(Device device, const kernels::Out& out, float value) {
-  launch_elementwise(device, {Function::affine, 0.0F, value}, {out.count},
+  launch_elementwise(device, {.function = Function::affine, .alpha = 0.0F, .beta = value}, {out.count},
                      {overwriting(out), Layout::dense({out.count})}, {});
 }
 

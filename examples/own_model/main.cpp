@@ -10,8 +10,8 @@ struct Net : Module {
   Linear head;
 
   explicit Net(Initializer& initializer)
-      : first(initializer, 3, 16, {3, 3, 1, 1}, true),
-        second(initializer, 16, 32, {3, 3, 2, 1}, true),
+      : first(initializer, 3, 16, {.height = 3, .width = 3, .padding = 1}, true),
+        second(initializer, 16, 32, {.height = 3, .width = 3, .stride = 2, .padding = 1}, true),
         head(initializer, {32}, 3) {
     add_child("first", first);
     add_child("second", second);
@@ -23,9 +23,9 @@ int main() try {
   const Device device = Target::choose("auto", "fp32").device;
   Initializer initializer(device, random_stream(0, "weights"));
   const Net net(initializer);
-  const Flow flow(initializer, 16, 32, {.objective = "jsd", .critic = {64}});
-  const Optimizer net_optimizer(net.parameters(), {.rule = Rule::adamw, .learning_rate = {3e-3F}});
-  const Optimizer critic_optimizer(flow.parameters(), {.rule = Rule::adamw, .learning_rate = {3e-3F}});
+  const Flow flow(initializer, 16, 32);
+  const Optimizer net_optimizer(net.parameters(), {.rule = Rule::adamw, .learning_rate = {.peak = 3e-3F}});
+  const Optimizer critic_optimizer(flow.parameters(), {.rule = Rule::adamw, .learning_rate = {.peak = 3e-3F}});
   const StepCounter counter(device);
   const auto draw = [&](const char* name) { return Draw{random_stream(0, name), counter.tensor(), device}; };
 

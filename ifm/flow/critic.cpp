@@ -86,13 +86,25 @@ Tensor pair_critic(const Tensor& x, const Tensor& z, const CriticWeights& critic
   launch(device, pack);
   Tensor scores = empty_floats(x, pairs);
   const Tensor activations = workspace_for(device, kernels::CriticActivations{shape});
-  launch(device, kernels::CriticForward{shape, packed.in(), x.in(), z.in(), scores.out(), activations.out()});
+  launch(device, kernels::CriticForward{.shape = shape,
+                                        .packed = packed.in(),
+                                        .x = x.in(),
+                                        .z = z.in(),
+                                        .scores = scores.out(),
+                                        .activations = activations.out()});
 
   record_backward(scores, inputs, [=](const Tensor& dscores) {
     const Tensor deltas = workspace_for(device, kernels::CriticDeltas{shape});
-    launch(device, kernels::CriticBackward{shape, packed.in(), x.in(), z.in(), activations.in(), dscores.in(),
-                                           gradient_sink(x), gradient_sink(z), deltas.out()});
-    kernels::CriticBackwardWeights call{shape, activations.in(), deltas.in()};
+    launch(device, kernels::CriticBackward{.shape = shape,
+                                           .packed = packed.in(),
+                                           .x = x.in(),
+                                           .z = z.in(),
+                                           .activations = activations.in(),
+                                           .dscores = dscores.in(),
+                                           .dx = gradient_sink(x),
+                                           .dz = gradient_sink(z),
+                                           .deltas = deltas.out()});
+    kernels::CriticBackwardWeights call{.shape = shape, .activations = activations.in(), .deltas = deltas.in()};
     // The kernel writes every layer's gradient, so a frozen one gets a scratch leaf.
     std::vector<Tensor> leaves;
     const auto sink = [&](const Tensor& weight) {

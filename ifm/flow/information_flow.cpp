@@ -9,15 +9,19 @@ namespace {
 constexpr float kCriticSlope = 0.2F;
 
 constexpr std::array kObjectives{
-    Objective{"jsd", Bound::jsd, "a Jensen-Shannon bound, not nats: 0 for independent pairs, at most 1.386"},
-    Objective{"sigmoid-log", Bound::sigmoid_log, "a score, not nats: 0 for independent pairs, at most 1"},
-    Objective{"printed", Bound::printed, "a score, not nats: unbounded, whatever the pairs"},
-    Objective{"dv", Bound::dv, "nats: 0 for independent pairs, with no upper limit"},
-    Objective{"nwj", Bound::nwj, "nats: 0 for independent pairs, with no upper limit"},
-    Objective{"infonce", std::nullopt, "nats: 0 for independent pairs, at most log K"},
+    Objective{.name = "jsd",
+              .bound = Bound::jsd,
+              .unit = "a Jensen-Shannon bound, not nats: 0 for independent pairs, at most 1.386"},
+    Objective{.name = "sigmoid-log",
+              .bound = Bound::sigmoid_log,
+              .unit = "a score, not nats: 0 for independent pairs, at most 1"},
+    Objective{.name = "printed", .bound = Bound::printed, .unit = "a score, not nats: unbounded, whatever the pairs"},
+    Objective{.name = "dv", .bound = Bound::dv, .unit = "nats: 0 for independent pairs, with no upper limit"},
+    Objective{.name = "nwj", .bound = Bound::nwj, .unit = "nats: 0 for independent pairs, with no upper limit"},
+    Objective{.name = "infonce", .bound = std::nullopt, .unit = "nats: 0 for independent pairs, at most log K"},
 };
 
-Grid grid_of(const Tensor& map) { return {map.extent(1), map.extent(2)}; }
+Grid grid_of(const Tensor& map) { return {.height = map.extent(1), .width = map.extent(2)}; }
 
 // Gives each image the marginal features of the next one.
 Tensor rotate_marginals(const Tensor& pairs) {
