@@ -2,6 +2,7 @@
 #include <stdexcept>
 
 #include "kernels/cuda/runtime.h"
+#include "kernels/cuda/stream.h"
 
 namespace infoflow::kernels::cuda {
 namespace {
@@ -22,6 +23,8 @@ std::size_t free_bytes() { refuse(); }
 void copy(void* /*to*/, const void* /*from*/, std::size_t /*bytes*/) { refuse(); }
 void queue_device_copy(void* /*to*/, const void* /*from*/, std::size_t /*bytes*/) { refuse(); }
 void synchronize() { refuse(); }
+Stream stream() { refuse(); }
+void continue_on(Stream /*next*/) { refuse(); }
 std::vector<double> time_each(const std::vector<std::function<void()>>& /*work*/) { refuse(); }
 void push_range(const char* /*name*/) {}
 void pop_range() {}

@@ -20,10 +20,13 @@ cublasHandle_t handle() {
   static cublasContext* const instance = [] {
     cublasHandle_t created = nullptr;
     check(cublasCreate(&created), "starting");
-    check(cublasSetStream(created, stream()), "choosing a stream");
     check(cublasSetMathMode(created, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "choosing the arithmetic");
     return created;
   }();
+  // Only when it has changed, since this also discards the handle's workspace.
+  static Stream bound = nullptr;
+  if (bound != stream()) check(cublasSetStream(instance, stream()), "choosing a stream");
+  bound = stream();
   return instance;
 }
 

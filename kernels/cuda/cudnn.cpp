@@ -17,9 +17,11 @@ cudnnHandle_t handle() {
   static cudnnContext* const instance = [] {
     cudnnHandle_t created = nullptr;
     check(cudnnCreate(&created), "starting, which needs all of cuDNN 9's libraries, built for this CUDA version");
-    check(cudnnSetStream(created, stream()), "choosing a stream");
     return created;
   }();
+  static Stream bound = nullptr;
+  if (bound != stream()) check(cudnnSetStream(instance, stream()), "choosing a stream");
+  bound = stream();
   return instance;
 }
 

@@ -3,13 +3,6 @@
 
 #include "kernels/cuda/context.h"
 
-#if CUDART_VERSION < 13000  // CUDA 13 gave the versions with edge data the plain names.
-#undef cudaStreamGetCaptureInfo
-#undef cudaStreamUpdateCaptureDependencies
-#define cudaStreamGetCaptureInfo cudaStreamGetCaptureInfo_v3
-#define cudaStreamUpdateCaptureDependencies cudaStreamUpdateCaptureDependencies_v2
-#endif
-
 namespace infoflow::kernels::cuda {
 namespace {
 
@@ -46,6 +39,7 @@ void capture_tasks(const std::vector<GraphTask>& tasks) {
 }  // namespace
 
 std::function<void()> capture_graph(const std::vector<GraphTask>& tasks) {
+  const CaptureStream on_own_stream;
   cudaGraph_t captured = nullptr;
   check(cudaStreamBeginCapture(stream(), cudaStreamCaptureModeThreadLocal), "starting a capture");
   try {

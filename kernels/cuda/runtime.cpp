@@ -16,16 +16,7 @@ namespace {
 
 constexpr int kDefaultSharedBytes = 48 << 10;
 
-struct Context {
-  GpuInfo info;
-  cudaStream_t stream = nullptr;
-};
-std::optional<Context> opened;
-
-const Context& context() {
-  if (!opened) throw std::logic_error("no GPU has been opened");
-  return *opened;
-}
+std::optional<GpuInfo> opened;
 
 int driver_version() {
   int driver = 0;
@@ -48,24 +39,30 @@ int count_gpus() {
 
 const GpuInfo& open(int index) {
   if (opened) {
-    if (opened->info.index != index) throw std::runtime_error("a process can use only one GPU");
-    return opened->info;
+    if (opened->index != index) throw std::runtime_error("a process can use only one GPU");
+    return *opened;
   }
   if (const int count = count_gpus(); index >= count) {
     throw std::runtime_error(fmt::format("there is no GPU {}: the last is cuda:{}", index, count - 1));
   }
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, index), "reading the GPU's properties");
-  Context fresh{{properties.name, index, properties.major * 10 + properties.minor, properties.multiProcessorCount,
-                 static_cast<int>(properties.sharedMemPerBlockOptin), properties.totalGlobalMem}};
-  if (const std::string why = explain_age(fresh.info); !why.empty()) throw std::runtime_error(why);
+  const GpuInfo fresh{.name = properties.name,
+                      .index = index,
+                      .capability = properties.major * 10 + properties.minor,
+                      .multiprocessors = properties.multiProcessorCount,
+                      .shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin),
+                      .memory_bytes = properties.totalGlobalMem};
+  if (const std::string why = explain_age(fresh); !why.empty()) throw std::runtime_error(why);
   check(cudaSetDevice(index), "selecting the GPU");
-  check(cudaStreamCreateWithFlags(&fresh.stream, cudaStreamNonBlocking), "creating a stream");
-  return opened.emplace(fresh).info;
+  own_stream();  // the first call that needs the GPU to be free
+  return opened.emplace(fresh);
 }
 
-const GpuInfo& gpu() { return context().info; }
-cudaStream_t stream() { return context().stream; }
+const GpuInfo& gpu() {
+  if (!opened) throw std::logic_error("no GPU has been opened");
+  return *opened;
+}
 
 std::string library_versions() {
   return fmt::format("CUDA {}, cuDNN {}.{}", version_text(CUDART_VERSION), CUDNN_MAJOR, CUDNN_MINOR);

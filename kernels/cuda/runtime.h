@@ -1,4 +1,4 @@
-// The GPU as the engine sees it, free of CUDA's headers. A process uses one GPU and one stream.
+// The GPU as the engine sees it, free of CUDA's headers. A process uses one GPU, and one stream at a time.
 #pragma once
 
 #include <cstddef>

@@ -7,6 +7,7 @@
 #include "engine/layers.h"
 #include "engine/optimizer.h"
 #include "engine/planning.h"
+#include "engine/stream.h"
 #include "ifm/information_flow.h"
 #include "tests/support.h"
 
@@ -84,6 +85,21 @@ TEST_P(Replay, EqualsEagerToTheBitAndLearns) {
       EXPECT_LT(losses.back(), losses.front() - 1);
     }
   }
+}
+
+TEST_P(Replay, ChangingTheStreamChangesNoBit) {
+  if (!device.is_cuda()) GTEST_SKIP() << "a CPU has no streams";
+  Toy steady({device, {}}, DType::f32);
+  Toy moved({device, {}}, DType::f32);
+  Program program(device, [&] { moved.step(); });
+  for (int step = 0; step < 12; ++step) steady.step();
+  for (int round = 0; round < 4; ++round) {
+    program.run();
+    const OnStream on_default_stream(device, nullptr);
+    program.run();
+    moved.step();
+  }
+  EXPECT_TRUE(export_tensors(moved.tensors()) == export_tensors(steady.tensors()));
 }
 
 TEST_P(Replay, TemporariesShareMemory) {
