@@ -38,6 +38,7 @@ foreach(isa avx2 avx512)
   endif()
 endforeach()
 
+add_subdirectory(embedding)
 if(NOT INFOFLOW_SANITIZE)  # the emulator always has its own
   add_subdirectory(simt)
 endif()
