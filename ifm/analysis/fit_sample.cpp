@@ -42,17 +42,19 @@ FitSample::FitSample(const FitRequest& request, int table_rows) : rows(request.r
   }
 }
 
-std::vector<int> FitSample::deal(int folds, int seed) const {
+int FitSample::weighted_rows() const { return std::accumulate(class_sizes.begin(), class_sizes.end(), 0); }
+
+std::vector<std::vector<int>> FitSample::deal(int folds, int seed) const {
   // A class goes on where the one before has stopped, so that small classes do not all land in the first folds.
   std::vector<int> turns(classes.size());
   std::exclusive_scan(class_sizes.begin(), class_sizes.end(), turns.begin(), 0);
   const RandomStream random = random_stream(seed, "folds");
-  std::vector<int> dealt(size());
+  std::vector<std::vector<int>> dealt(folds);
   for (int place = 0; place < size(); ++place) {
     const int index = random.permuted(place, size(), 0);
-    if (weights[index] == 0) continue;
-    dealt[index] = turns[labels[index]] % folds;
-    ++turns[labels[index]];
+    const bool has_weight = weights[index] > 0;
+    dealt[has_weight ? turns[labels[index]] % folds : 0].push_back(index);
+    if (has_weight) ++turns[labels[index]];
   }
   return dealt;
 }

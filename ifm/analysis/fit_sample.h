@@ -9,9 +9,10 @@ struct FitSample {
   FitSample(const FitRequest& request, int table_rows);
 
   int size() const { return static_cast<int>(rows.size()); }
-  // Each row's fold. Each class is dealt evenly over the folds, in a random order. A row that has no weight is in
-  // fold 0.
-  std::vector<int> deal(int folds, int seed) const;
+  int weighted_rows() const;
+  // The rows of each fold, as places in `rows`. Each class is dealt evenly over the folds, in a random order. Rows that
+  // have no weight go to the first.
+  std::vector<std::vector<int>> deal(int folds, int seed) const;
 
   std::vector<int> rows;
   std::vector<float> weights;

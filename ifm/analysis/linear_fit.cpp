@@ -21,10 +21,11 @@ constexpr double kVarianceFloor = 0.05;
 constexpr double kTolerance = 1e-4;
 constexpr double kFoldTolerance = 3e-2;
 constexpr std::array kPenalties{1e2, 1e1, 1e0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5};
-// From this penalty on, where fits grow slow, the search ends at the first that is not the best so far.
+// From this penalty on, where fits grow slow, the search ends at the first that gains less than this in Brier score.
 constexpr double kWeakPenalty = 1e-1;
+constexpr double kSmallestGain = 1e-3;
 // The search takes only as many folds as it needs to hold out this many rows.
-constexpr int kEnoughHeldOut = 400;
+constexpr int kEnoughHeldOut = 150;
 // How far a class that was not fitted lies below the others, whose logits sum to zero.
 constexpr float kAbsentLogit = -30.0F;
 
@@ -65,14 +66,13 @@ class Task {
                                                 sample.offsets);
   }
 
-  // Fits the rows that `folds` does not put in `fold`.
-  void solve_without(const std::vector<int>& folds, int fold, double penalty, Solution& solution) const {
+  // Fits the other rows, and returns the logits of all, for the fitted classes.
+  FeatureTable solve_without(const std::vector<int>& held_out, double penalty, Solution& solution) const {
     LogisticProblem::Goal goal{
         .weights = sample.weights, .penalty = penalty, .tolerance = kFoldTolerance, .poll = request_.poll};
-    for (int index = 0; index < sample.size(); ++index) {
-      if (folds[index] == fold) goal.weights[index] = 0;
-    }
+    for (const int index : held_out) goal.weights[index] = 0;
     problem->solve(goal, solution);
+    return {fitted_classes(), problem->logits(solution)};
   }
 
   // Fits all rows.
@@ -116,42 +116,57 @@ struct Choice {
   Solution start;
 };
 
-// By the weighted loss of held-out rows.
+// The squared distance of the probabilities from the truth. The cross-entropy would follow a few confident mistakes,
+// and so choose penalties that are too strong to guess well.
+double brier_score(std::span<const float> logits, int label) {
+  const float peak = std::ranges::max(logits);
+  double total = 0;
+  double squares = 0;
+  for (const float logit : logits) {
+    const double odds = std::exp(logit - peak);
+    total += odds;
+    squares += odds * odds;
+  }
+  return squares / (total * total) - 2 * std::exp(logits[label] - peak) / total + 1;
+}
+
+// The rows that each fold holds out. A class's only row could not be told from the rest, so it is always fitted.
+std::vector<std::vector<int>> folds_to_score(const FitSample& sample, int seed) {
+  std::vector<std::vector<int>> folds;
+  int held_out = 0;
+  for (std::vector<int>& fold : sample.deal(LinearFit::kFolds, seed)) {
+    std::erase_if(
+        fold, [&](int index) { return sample.weights[index] == 0 || sample.class_sizes[sample.labels[index]] == 1; });
+    if (fold.empty() || held_out >= kEnoughHeldOut) continue;
+    held_out += static_cast<int>(fold.size());
+    folds.push_back(fold);
+  }
+  return folds;
+}
+
 Choice choose_penalty(const Task& task, int seed) {
   const FitSample& sample = task.sample;
-  std::vector<int> folds = sample.deal(LinearFit::kFolds, seed);
-  std::vector<int> used;  // folds
-  int held_out = 0;
-  for (int index = 0; index < sample.size(); ++index) {
-    // A class's only row could not be told from the rest, so it is always fitted.
-    if (sample.weights[index] == 0 || sample.class_sizes[sample.labels[index]] == 1) folds[index] = -1;
-  }
-  for (int fold = 0; fold < LinearFit::kFolds && held_out < kEnoughHeldOut; ++fold) {
-    const auto rows = static_cast<int>(std::ranges::count(folds, fold));
-    if (rows > 0) used.push_back(fold);
-    held_out += rows;
-  }
-  // With nothing to hold out, the weights get a unit Gaussian prior.
-  Choice best{1.0 / task.fitted_classes(), task.problem->zeros()};
-  if (used.empty()) return best;
+  // With fewer rows to a class than there are folds, the scores mislead. The weights then get a unit Gaussian prior.
+  Choice best{1.0 / sample.weighted_rows(), task.problem->zeros()};
+  if (sample.weighted_rows() < LinearFit::kFolds * task.fitted_classes()) return best;
 
-  std::vector<Solution> solutions(used.size(), best.start);
+  const std::vector<std::vector<int>> folds = folds_to_score(sample, seed);
+  std::vector<Solution> solutions(folds.size(), best.start);
   double least = std::numeric_limits<double>::infinity();
   for (const double penalty : kPenalties) {
-    double loss = 0;
-    for (std::size_t place = 0; place < used.size(); ++place) {
-      task.solve_without(folds, used[place], penalty, solutions[place]);
-      const std::vector<float> losses = task.problem->losses(solutions[place]);
-      for (int index = 0; index < sample.size(); ++index) {
-        if (folds[index] == used[place]) loss += static_cast<double>(sample.weights[index]) * losses[index];
+    double total = 0;
+    double weight = 0;
+    for (std::size_t fold = 0; fold < folds.size(); ++fold) {
+      const FeatureTable logits = task.solve_without(folds[fold], penalty, solutions[fold]);
+      for (const int index : folds[fold]) {
+        total += sample.weights[index] * brier_score(logits.row(index), sample.labels[index]);
+        weight += sample.weights[index];
       }
     }
-    if (loss < least) {
-      least = loss;
-      best = {penalty, solutions[0]};
-    } else if (penalty <= kWeakPenalty) {
-      break;
-    }
+    const double score = total / weight;
+    if (score < least) best = {penalty, solutions[0]};
+    if (penalty <= kWeakPenalty && score > least - kSmallestGain) break;
+    least = std::min(least, score);
   }
   return best;
 }
@@ -204,22 +219,17 @@ std::vector<FeatureTable> LinearFit::out_of_fold_logits(const FitRequest& reques
                                                         int folds) const {
   const Task task(features_, scales_, request, device_);
   const FitSample& sample = task.sample;
-  const int weighted = std::accumulate(sample.class_sizes.begin(), sample.class_sizes.end(), 0);
-  require(folds >= 2 && weighted >= 2, "cross-validation needs two folds and two rows, not {} and {}", folds, weighted);
-  const std::vector<int> dealt = sample.deal(folds, request.seed);
-  std::vector tables(
-      penalties.size(),
-      FeatureTable{request.classes, std::vector(count_elements({sample.size(), request.classes}), kAbsentLogit)});
-  for (int fold = 0; fold < std::min(folds, weighted); ++fold) {
+  require(folds >= 2 && sample.weighted_rows() >= 2, "cross-validation needs two folds and two rows, not {} and {}",
+          folds, sample.weighted_rows());
+  const std::vector absent(count_elements({sample.size(), request.classes}), kAbsentLogit);
+  std::vector tables(penalties.size(), FeatureTable{request.classes, absent});
+  for (const std::vector<int>& fold : sample.deal(std::min(folds, sample.weighted_rows()), request.seed)) {
     Solution solution = task.problem->zeros();
     for (std::size_t place = 0; place < penalties.size(); ++place) {
-      task.solve_without(dealt, fold, penalties[place], solution);
-      const std::vector<float> logits = task.problem->logits(solution);
-      for (int index = 0; index < sample.size(); ++index) {
-        if (dealt[index] != fold) continue;
-        for (int fitted = 0; fitted < task.fitted_classes(); ++fitted) {
-          tables[place].values[index * request.classes + sample.classes[fitted]] =
-              logits[index * task.fitted_classes() + fitted];
+      const FeatureTable logits = task.solve_without(fold, penalties[place], solution);
+      for (const int index : fold) {
+        for (int fitted = 0; fitted < logits.columns; ++fitted) {
+          tables[place].values[index * request.classes + sample.classes[fitted]] = logits.row(index)[fitted];
         }
       }
     }

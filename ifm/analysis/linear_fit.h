@@ -29,7 +29,7 @@ struct FitRequest {
   FeatureTable offsets;
   int classes = 0;
   // The factor on half the squared weights of the standardised features, against the weighted mean loss. Zero chooses
-  // the one with the least held-out loss.
+  // the one with the best Brier score on held-out rows, or 1 / rows if there are fewer than five rows to a class.
   double penalty = 0;
   int seed = 0;                // of the folds
   std::function<void()> poll;  // called often; may throw

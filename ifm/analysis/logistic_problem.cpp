@@ -39,6 +39,8 @@ void LogisticProblem::record(const Tensor& features, const Tensor& labels) {
 }
 
 void LogisticProblem::run_at(const Solution& solution) {
+  if (solution == last_run_) return;
+  last_run_ = solution;
   const auto biases = solution.begin() + weight_.count();
   weight_.assign(std::vector<float>(solution.begin(), biases));
   bias_.assign(std::vector<float>(biases, solution.end()));
@@ -50,13 +52,9 @@ std::vector<float> LogisticProblem::logits(const Solution& solution) {
   return logits_.to_floats();
 }
 
-std::vector<float> LogisticProblem::losses(const Solution& solution) {
-  run_at(solution);
-  return losses_.to_floats();
-}
-
 double LogisticProblem::objective(const Solution& solution, double penalty, std::span<double> gradient) {
-  const std::vector<float> each = losses(solution);
+  run_at(solution);
+  const std::vector<float> each = losses_.to_floats();
   const std::vector<float> dweight = gradient_of(weight_).to_floats();
   for (std::size_t index = 0; index < dweight.size(); ++index)
     gradient[index] = dweight[index] + penalty * solution[index];
@@ -82,6 +80,7 @@ void LogisticProblem::solve(const Goal& goal, Solution& solution) {
   shares_.assign(goal.weights.begin(), goal.weights.end());
   for (double& share : shares_) share /= total;
   shares_on_device_.assign(std::vector<float>(shares_.begin(), shares_.end()));
+  last_run_.clear();
 
   // L-BFGS works on the move from the start, in units in which the curvature is about the same in all directions.
   const Solution start = solution;

@@ -27,7 +27,6 @@ class LogisticProblem {
   void solve(const Goal& goal, Solution& solution);
   // Of all rows, whatever their weights.
   std::vector<float> logits(const Solution& solution);
-  std::vector<float> losses(const Solution& solution);
 
  private:
   void record(const Tensor& features, const Tensor& labels);
@@ -40,6 +39,7 @@ class LogisticProblem {
   std::vector<double> shares_;    // of the rows, in the loss
   Tensor offsets_, weight_, bias_, shares_on_device_, logits_, losses_;
   Program pass_;
+  Solution last_run_;  // whose results the tensors hold
 };
 
 }  // namespace infoflow

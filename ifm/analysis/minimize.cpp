@@ -10,7 +10,7 @@
 namespace infoflow {
 namespace {
 
-constexpr int kRememberedSteps = 8;
+constexpr int kRememberedSteps = 6;
 constexpr int kMostTrialsInALine = 10;
 
 struct Search {

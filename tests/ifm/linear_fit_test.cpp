@@ -224,13 +224,18 @@ TEST(Folds, EachHasItsShareOfEachClassAndOfAllRows) {
   FitRequest request{.labels = std::vector<int>(103), .classes = 9};
   for (int& label : request.labels) label = std::binomial_distribution(8, 0.3)(random);
   const FitSample sample(request, 103);
-  const std::vector<int> folds = sample.deal(5, 0);
+  const std::vector<std::vector<int>> folds = sample.deal(5, 0);
   EXPECT_NE(folds, sample.deal(5, 1));
   std::array<std::array<int, 5>, 10> counts{};  // the last is of all classes
-  for (int row = 0; row < 103; ++row) {
-    ++counts[request.labels[row]][folds[row]];
-    ++counts.back()[folds[row]];
+  std::vector<int> dealt;
+  for (int fold = 0; fold < 5; ++fold) {
+    for (const int row : folds[fold]) {
+      ++counts[request.labels[row]][fold];
+      ++counts.back()[fold];
+      dealt.push_back(row);
+    }
   }
+  EXPECT_THAT(dealt, testing::UnorderedElementsAreArray(sample.rows));
   for (const auto& sizes : counts) EXPECT_LE(std::ranges::max(sizes) - std::ranges::min(sizes), 1);
 }
 
