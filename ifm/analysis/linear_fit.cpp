@@ -17,11 +17,11 @@ using Solution = LogisticProblem::Solution;
 
 // A share of the mean variance, so that a dead channel's rounding errors are not scaled up.
 constexpr double kVarianceFloor = 0.05;
-// Shares by which the objective may exceed its minimum, in a head that is returned and in one that is only scored.
+// For a head that is returned, and for one that is only scored.
 constexpr double kTolerance = 1e-4;
 constexpr double kFoldTolerance = 3e-2;
 constexpr std::array kPenalties{1e2, 1e1, 1e0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5};
-// From this penalty on, where fits grow slow, the search ends at the first that gains less than this in Brier score.
+// From this penalty on, where fits grow slow, the search ends once the gains in score are both small and shrinking.
 constexpr double kWeakPenalty = 1e-1;
 constexpr double kSmallestGain = 1e-3;
 // The search takes only as many folds as it needs to hold out this many rows.
@@ -153,6 +153,7 @@ Choice choose_penalty(const Task& task, int seed) {
   const std::vector<std::vector<int>> folds = folds_to_score(sample, seed);
   std::vector<Solution> solutions(folds.size(), best.start);
   double least = std::numeric_limits<double>::infinity();
+  double last_gain = 0;
   for (const double penalty : kPenalties) {
     double total = 0;
     double weight = 0;
@@ -164,8 +165,10 @@ Choice choose_penalty(const Task& task, int seed) {
       }
     }
     const double score = total / weight;
-    if (score < least) best = {penalty, solutions[0]};
-    if (penalty <= kWeakPenalty && score > least - kSmallestGain) break;
+    const double gain = least - score;
+    if (gain > 0) best = {penalty, solutions[0]};
+    if (penalty <= kWeakPenalty && gain <= std::clamp(last_gain, 0.0, kSmallestGain)) break;
+    last_gain = gain;
     least = std::min(least, score);
   }
   return best;

@@ -82,23 +82,31 @@ void LogisticProblem::solve(const Goal& goal, Solution& solution) {
   shares_on_device_.assign(std::vector<float>(shares_.begin(), shares_.end()));
   last_run_.clear();
 
-  // L-BFGS works on the move from the start, in units in which the curvature is about the same in all directions.
+  // A function whose curvature is at least c is within |gradient|^2 / 2c of its minimum.
+  const auto excess = [&](std::span<const double> gradient) {
+    return squared_norm(gradient) / (2 * std::min(goal.penalty, kBiasCurvature));
+  };
   const Solution start = solution;
+  std::vector<double> first_gradient(start.size());
+  const double first_value = objective(start, goal.penalty, first_gradient);
+  const double first_excess = excess(first_gradient);
+
+  // L-BFGS works on the move from the start, in units in which the curvature is about the same in all directions.
+  const std::vector<double> sizes = step_sizes(first_value, goal.penalty);
   std::vector<double> move(start.size());
-  const std::vector<double> sizes = step_sizes(objective(start, goal.penalty, move), goal.penalty);
-  std::ranges::fill(move, 0.0);
   const auto go_to = [&](std::span<const double> point) {
-    for (std::size_t index = 0; index < start.size(); ++index)
+    for (std::size_t index = 0; index < start.size(); ++index) {
       solution[index] = start[index] + sizes[index] * point[index];
+    }
   };
   const auto evaluate = [&](std::span<const double> point, std::span<double> gradient) {
     if (goal.poll) goal.poll();
     go_to(point);
     const double value = objective(solution, goal.penalty, gradient);
-    // A function whose curvature is at least c is within |gradient|^2 / 2c of its minimum.
-    const double excess = squared_norm(gradient) / (2 * std::min(goal.penalty, kBiasCurvature));
+    const bool close_enough =
+        excess(gradient) <= goal.tolerance * std::max(std::min(value, first_excess), kSmallestLoss);
     for (std::size_t index = 0; index < sizes.size(); ++index) gradient[index] *= sizes[index];
-    return Evaluation{.value = value, .close_enough = excess <= goal.tolerance * std::max(value, kSmallestLoss)};
+    return Evaluation{.value = value, .close_enough = close_enough};
   };
   minimize(evaluate, move, kMostIterations);
   go_to(move);

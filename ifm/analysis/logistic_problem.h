@@ -14,7 +14,8 @@ class LogisticProblem {
   struct Goal {
     std::vector<float> weights;  // of the rows; one of zero is held out
     double penalty = 0;
-    double tolerance = 0;  // the share by which the objective may exceed its minimum
+    // The objective may end above its minimum by this share of itself, and of how far above it started.
+    double tolerance = 0;
     std::function<void()> poll;
   };
 

@@ -153,6 +153,13 @@ TEST_P(Fit, CrossValidationPicksAStrongPenaltyOnNoiseAndAWeakOneOnSignal) {
   }
 }
 
+// Under strong penalties every probability is near 1 / classes, so the first gains are tiny.
+TEST_P(Fit, TheSearchGoesOnThoughManyClassesMakeItsFirstGainsSmall) {
+  Cloud line = cloud({1000, 1}, 200, 0);
+  std::ranges::copy(line.request.labels, line.table.values.begin());
+  EXPECT_LE(fit(line).penalty, 1e-3);
+}
+
 TEST_P(Fit, OutOfFoldLogitsHaveNotSeenTheirRows) {
   const auto held_out_accuracy = [&](const Cloud& data) {
     const FeatureTable logits = LinearFit(data.table, device).out_of_fold_logits(data.request, {1, 1e-3}).at(1);
