@@ -158,7 +158,8 @@ Choice choose_penalty(const Task& task, int seed) {
     double total = 0;
     double weight = 0;
     for (std::size_t fold = 0; fold < folds.size(); ++fold) {
-      const FeatureTable logits = task.solve_without(folds[fold], penalty, solutions[fold]);
+      FeatureTable logits = task.solve_without(folds[fold], penalty, solutions[fold]);
+      for (std::size_t place = 0; place < sample.offsets.size(); ++place) logits.values[place] += sample.offsets[place];
       for (const int index : folds[fold]) {
         total += sample.weights[index] * brier_score(logits.row(index), sample.labels[index]);
         weight += sample.weights[index];

@@ -135,6 +135,17 @@ TEST_P(Fit, AnOffsetThatAllRowsShareComesOffTheBiases) {
   EXPECT_THAT([&] { fit(data); }, fails_with("10 by 3 offsets"));
 }
 
+// These offsets are far too sure. A head that corrects them guesses worse than chance by itself.
+TEST_P(Fit, TheSearchScoresLogitsWithTheirOffsets) {
+  Cloud data = cloud({300, 3}, 3, 1);
+  data.request.offsets = data.table;
+  for (std::size_t index = 0; index < data.table.values.size(); ++index) {
+    const auto column = static_cast<float>(index % 3);
+    data.request.offsets.values[index] = 6 * (data.table.values[index] - column) / (1 + column);
+  }
+  EXPECT_LE(fit(data).penalty, 1e-2);
+}
+
 TEST_P(Fit, HalfTheEmphasisIsFourTimesThePenalty) {
   const Cloud data = cloud({60, 5}, 3, 2);
   const LinearHead faint = LinearFit(data.table, device, std::vector(5, 0.5F)).path(data.request, {0.1})[0];
