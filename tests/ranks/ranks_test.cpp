@@ -80,6 +80,13 @@ TEST(Ranks, TheAveragedGradientIsTheMeanOfTheTwoComputedAlone) {
   }
 }
 
+TEST(Ranks, EachHasItsOwnRandomStreamAndTheFirstThatOfALoneProcess) {
+  const auto draws = [](RandomStream random) { return random_normal({.random = random}, {8}).to_floats(); };
+  const std::vector<float> own = draws(rank_stream(3, "positions"));
+  EXPECT_FALSE(same_on_all_ranks(own));
+  EXPECT_EQ(own == draws(random_stream(3, "positions")), kernels::ranks().rank == 0);
+}
+
 }  // namespace
 }  // namespace infoflow
 
