@@ -48,6 +48,13 @@ struct ProbeCommand {
   void run() const;
 };
 
+struct RepairCommand {
+  Overrides settings;
+  std::string folder, out, weights;
+
+  void run() const;
+};
+
 struct ReportCommand {
   Overrides settings;
   std::vector<std::string> folders;

@@ -24,6 +24,7 @@ constexpr const char* kExamples = R"(Examples:
   mpirun -n 4 ifm train --out runs/big --data photos --batch 512
   ifm eval runs/erm
   ifm probe runs/erm --repair 100                what each layer still knows, and a refitted model
+  ifm repair runs/mine --data field --out runs/field
   ifm predict runs/mine new-photos --top 3 --format csv
   ifm report runs/erm runs/demo --out both.html
   ifm reproduce --out runs/table --mnist data/mnist --textures data/dtd
@@ -54,10 +55,10 @@ bool chooses_hardware(const SettingInfo& info) { return is_among(info, {"device"
 bool locates_data(const SettingInfo& info) {
   return info.role == Role::place || is_among(info, {"cache", "resident-mb"});
 }
-bool describes_data(const SettingInfo& info) {
-  return std::ranges::any_of(all_sources(), [&](const SourceEntry* source) {
-    return std::ranges::count(source->settings.front()->settings, info.name, &SettingInfo::name) > 0;
-  });
+// How a source is read, and not what a trained run has fixed.
+bool reads_data(const SettingInfo& info, const SourceEntry& source) {
+  return std::ranges::count(source.settings.front()->settings, info.name, &SettingInfo::name) > 0 &&
+         !is_among(info, {"correlation", "size", "fit", "split-seed"});
 }
 
 std::string methods_help() {
@@ -102,8 +103,8 @@ void add_eval(CLI::App& app) {
                   "Which, such as last or repaired; by default the last and the selected ones")
       ->delimiter(',');
   add_settings(command, eval->settings, [](const SettingInfo& info) {
-    return (describes_data(info) && !is_among(info, {"correlation", "size", "fit", "split-seed"})) ||
-           chooses_hardware(info) || locates_data(info);
+    return reads_data(info, kImageFiles) || reads_data(info, kComposedDigits) || chooses_hardware(info) ||
+           locates_data(info);
   });
   command.footer("Example:\n  ifm eval runs/mine --data other-photos");
   command.callback([=] {
@@ -167,6 +168,21 @@ void add_probe(CLI::App& app) {
                [](const SettingInfo& info) { return chooses_hardware(info) || locates_data(info); });
   command.footer("Example:\n  ifm probe runs/ifm --repair 100 && ifm eval runs/ifm --weights repaired");
   command.callback([=] { probe->run(); });
+}
+
+void add_repair(CLI::App& app) {
+  const auto repair = std::make_shared<RepairCommand>();
+  CLI::App& command = *app.add_subcommand("repair", "Refit a run's head on a few labelled images from the field");
+  command.add_option("RUN", repair->folder, "The run's folder, which stays as it is")->required();
+  command.add_option("--out", repair->out, "The new run's folder")->required()->type_name("NEW");
+  command.add_option("--weights", repair->weights, "Which to start from; by default the selected ones");
+  add_settings(command, repair->settings, [](const SettingInfo& info) {
+    return (reads_data(info, kImageFiles) && info.name != "keep-together") || chooses_hardware(info) ||
+           is_among(info, {"cache", "resident-mb"});
+  });
+  command.get_option("--data")->required()->description("The field's images, in any layout that train takes");
+  command.footer("Example:\n  ifm repair runs/mine --data field-photos --out runs/field");
+  command.callback([=] { repair->run(); });
 }
 
 void add_report(CLI::App& app) {
@@ -269,6 +285,7 @@ int run(int argc, char** argv) {
   add_eval(app);
   add_predict(app);
   add_probe(app);
+  add_repair(app);
   add_report(app);
   add_reproduce(app);
   add_bench(app);

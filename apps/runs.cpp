@@ -1,4 +1,4 @@
-// The commands that open stored runs: ifm eval, ifm probe and ifm report.
+// The commands that open stored runs: ifm eval, ifm probe, ifm repair and ifm report.
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -7,6 +7,7 @@
 #include "apps/terminal.h"
 #include "apps/text.h"
 #include "ifm/analysis/evaluation.h"
+#include "ifm/training/repair.h"
 
 namespace infoflow {
 namespace {
@@ -61,6 +62,15 @@ void ProbeCommand::run() const {
   }
   write_report(stored.folder() / kReportFile, {describe_run(stored, *data, context.watch)});
   tell("Report: " + (stored.folder() / kReportFile).string());
+}
+
+void RepairCommand::run() const {
+  DataContext context = talking_context();
+  const auto [in_field, stored] = repair({.run = folder, .out = out, .weights = weights, .field = settings}, context);
+  fmt::print("{}", result_text(in_field));
+  if (stored.data != in_field.data) fmt::print("\n{}", result_text(stored));
+  write_report(Path(out) / kReportFile, {describe_run(out, {}, context)});
+  tell("Report: " + (Path(out) / kReportFile).string());
 }
 
 void ReportCommand::run() const {

@@ -110,24 +110,25 @@ struct Entry {
   Workload (*make)(const Settings&, const Target&);
 };
 
-Overrides resnet(const char* model, const char* size, const char* batch, const char* method = "ifm") {
+Overrides on_noise(const char* model, const char* size, const char* batch, const char* method = "ifm") {
   return {{"data", "noise"}, {"model", model}, {"size", size}, {"batch", batch}, {"method", method}};
 }
 
-const std::array<Entry, 13> kWorkloads{{
+const std::array<Entry, 14> kWorkloads{{
     {"erm", {{"method", "erm"}}, training_step},
     {"small", {{"batch", "32"}}, training_step},
     {"paper", {}, training_step},
     {"large", {{"batch", "1024"}, {"samples", "64"}}, training_step},
     {"flow", {}, one_flow},
     {"upsample", {}, upsampling},
-    {"resnet-32", resnet("resnet18-small", "32", "128"), training_step},
-    {"resnet-224", resnet("resnet18", "224", "32"), training_step},
-    {"resnet-32-erm", resnet("resnet18-small", "32", "128", "erm"), training_step},
-    {"resnet-224-erm", resnet("resnet18", "224", "32", "erm"), training_step},
-    {"predict-1", resnet("resnet18", "224", "1"), prediction},
-    {"predict-256", resnet("resnet18", "224", "256"), prediction},
-    {"dinov2-features", resnet("dinov2-small", "224", "64", "erm"), prediction},
+    {"resnet-32", on_noise("resnet18-small", "32", "128"), training_step},
+    {"resnet-224", on_noise("resnet18", "224", "32"), training_step},
+    {"resnet-32-erm", on_noise("resnet18-small", "32", "128", "erm"), training_step},
+    {"resnet-224-erm", on_noise("resnet18", "224", "32", "erm"), training_step},
+    {"predict-1", on_noise("resnet18", "224", "1"), prediction},
+    {"predict-256", on_noise("resnet18", "224", "256"), prediction},
+    {"dinov2-small", on_noise("dinov2-small", "224", "8", "erm"), prediction},
+    {"dinov2-base", on_noise("dinov2-base", "224", "8", "erm"), prediction},
 }};
 
 }  // namespace

@@ -39,15 +39,18 @@ class Tester {
 
 }  // namespace
 
+RunResult describe_test(const Dataset& data) {
+  return {.data = data.info().description,
+          .machine = fmt::format("{} in {}", data.target().device.description(), data.target().precision()),
+          .synthetic = data.info().synthetic,
+          .seen_left_out = data.info().seen_left_out};
+}
+
 RunResult evaluate(const StoredRun& run, const Dataset& data, const Watch& watch, Names names) {
   const Scope scope("test");
-  const DataInfo& info = data.info();
   require(data.size(Part::test) > 0, "{} has no image to test that the run has not seen: name others with --data",
-          info.description);
-  RunResult result{.data = info.description,
-                   .machine = fmt::format("{} in {}", run.target().device.description(), run.target().precision()),
-                   .synthetic = info.synthetic,
-                   .seen_left_out = info.seen_left_out};
+          data.info().description);
+  RunResult result = describe_test(data);
   if (names.empty()) names = all_results(run);
   std::deque<Tester> testers;
   std::map<std::string, std::pair<int, Tester*>> files;

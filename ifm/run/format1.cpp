@@ -119,31 +119,21 @@ Provenance provenance_of(const Path& folder, const Settings& stored) {
       .rules = read_file(folder / kConfigFile).starts_with("format = 1") ? 1 : Provenance().rules};
 }
 
-void recall_images(Provenance& run, const Path& folder, const Settings& now, DataContext& context) {
+std::string lost_fingerprint(const Provenance& run, const Path& folder, const Settings& now, DataContext& context) {
   Settings own = read_run_settings(folder);
-  if (own[kData].empty()) return;
+  if (own[kData].empty() || !std::filesystem::exists(weights_path(folder, kLastWeights))) return "";
   own.settle(kCache, now[kCache]);
   for (const std::string& place : {own[kData], now[kData]}) {
     own.settle(kData, place);
     try {
-      const std::unique_ptr<Dataset> data = open_dataset(own, {}, context, {.run = &run});
-      // Without the state, only the counts in the result's description tell whether images came or went.
-      const bool is_own = run.trained.fingerprint.empty()
-                              ? counts_in(data->info().description) == counts_in(RunResult::read(folder).data)
-                              : data->info().fingerprint == run.trained.fingerprint;
-      if (!is_own) continue;
-      run.trained.fingerprint = data->info().fingerprint;
-      run.trained.seen = data->info().seen;
-      return;
+      const DataInfo data = open_dataset(own, {}, context, {.run = &run})->info();
+      // Only the counts in the result's description tell whether images came or went.
+      if (counts_in(data.description) == counts_in(RunResult::read(folder).data)) return data.fingerprint;
     } catch (const std::runtime_error&) {
       continue;  // they are not there
     }
   }
-  require(!run.trained.fingerprint.empty() || now[kData] != run.trained.source,
-          "the data is not what {} was trained on", folder.string());
-  context.watch.say(
-      "This run did not store which images it trained on, and its own data is not at hand, so copies of "
-      "them cannot be left out");
+  return "unknown";
 }
 
 int step_of(const Path& folder, const std::string& weights) {

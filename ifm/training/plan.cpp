@@ -22,22 +22,6 @@ std::string settled_path(const std::string& path) {
   return is_directory(whole) ? canonical(whole) : weakly_canonical(whole.parent_path()) / whole.filename();
 }
 
-// Fills in what "auto", zero and relative paths stand for.
-void settle(Settings& settings, const Dataset& data) {
-  settings.settle(kDevice, data.target().device.name());
-  settings.settle(kPrecision, data.target().precision());
-  settings.settle(kThreads, std::to_string(kernels::cpu::thread_count()));
-  if (settings.has(kSize)) settings.settle(kSize, std::to_string(data.schema().input.size));
-  for (auto& [name, entry] : settings.entries) {
-    if (names_a_file(setting_named(name), entry.text)) entry.text = settled_path(entry.text);
-  }
-  const Names figures = selecting_figures(data);
-  for (const std::string& figure : settings[kSelect]) {
-    require<UsageError>(std::ranges::count(figures, figure) > 0, "with this data, --select must be among {}, not '{}'",
-                        fmt::join(figures, ", "), figure);
-  }
-}
-
 // The run's own settings under the chosen ones, but for what cannot move with it.
 Settings over_stored(Settings settings, const Settings& chosen) {
   const std::string device = settings[kDevice];
@@ -78,6 +62,21 @@ Plan plan_stored(const Path& folder, const Settings& chosen, const Names& free, 
 }
 
 }  // namespace
+
+void settle(Settings& settings, const Dataset& data) {
+  settings.settle(kDevice, data.target().device.name());
+  settings.settle(kPrecision, data.target().precision());
+  settings.settle(kThreads, std::to_string(kernels::cpu::thread_count()));
+  if (settings.has(kSize)) settings.settle(kSize, std::to_string(data.schema().input.size));
+  for (auto& [name, entry] : settings.entries) {
+    if (names_a_file(setting_named(name), entry.text)) entry.text = settled_path(entry.text);
+  }
+  const Names figures = selecting_figures(data);
+  for (const std::string& figure : settings[kSelect]) {
+    require<UsageError>(std::ranges::count(figures, figure) > 0, "with this data, --select must be among {}, not '{}'",
+                        fmt::join(figures, ", "), figure);
+  }
+}
 
 Plan plan_new_run(const Settings& chosen, DataContext& context) {
   require_one_source(normalized(chosen));

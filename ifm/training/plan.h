@@ -13,6 +13,9 @@ struct Plan {
   std::vector<Identity> seen;  // by the run, in the end
 };
 
+// Fills in what "auto", zero and relative paths stand for.
+void settle(Settings& settings, const Dataset& data);
+
 Plan plan_new_run(const Settings& chosen, DataContext& context);
 // Refuses any change that would make the stored run another run, or its data other data.
 Plan plan_resume(const Path& folder, const Settings& chosen, DataContext& context);

@@ -28,11 +28,14 @@ bool holds_weights(const Path& folder) {
   });
 }
 
+bool describes_run(const Settings& chosen) {
+  return std::ranges::any_of(chosen.entries,
+                             [](const auto& entry) { return setting_named(entry.first).role != Role::machine; });
+}
+
 // Otherwise a mistyped --out would start a run that nobody asked for.
 void require_something_to_start(const TrainRequest& request) {
-  const bool describes_run = std::ranges::any_of(
-      request.chosen.entries, [](const auto& entry) { return setting_named(entry.first).role != Role::machine; });
-  require(describes_run || !request.continue_from.empty(),
+  require(describes_run(request.chosen) || !request.continue_from.empty(),
           "{} is not a run, so there is nothing to resume: check --out, or leave --resume out to start one",
           request.folder.string());
 }
@@ -79,6 +82,9 @@ class Training {
 
   // A state lacks the frozen weights, and has all of the others.
   void initialize(const Network& network, bool has_state) const {
+    // The model has found no fault with the settings by now, and the slow part is still to come.
+    std::ranges::for_each(plan_.data->info().summary, watch_.say);
+    if (!plan_.reason.empty()) watch_.say(plan_.reason);
     if (has_state && settings()[kFreeze] == "none") return;
     if (has_state && fs::exists(weights_path(origin_, kLastWeights))) {
       const Path path = weights_path(origin_, kLastWeights);
@@ -175,12 +181,12 @@ Plan plan_for(const TrainRequest& request, DataContext& context) {
 RunResult train(const TrainRequest& request, const Control& control, DataContext& context) {
   const auto lock = is_first_rank() ? std::make_unique<RunLock>(request.folder, request.resume) : nullptr;
   kernels::largest_of_ranks(0);  // no rank reads the folder before it is locked
-  Plan plan = plan_for(request, context);
-  if (!is_finished(request.folder)) {
-    for (const std::string& line : plan.data->info().summary) context.watch.say(line);
-    if (!plan.reason.empty()) context.watch.say(plan.reason);
+  // There is nothing to compare, so its data need not be at hand.
+  if (is_finished(request.folder) && is_run(request.folder) && !describes_run(request.chosen)) {
+    read_run_settings(request.folder);  // refuses a newer format
+    return RunResult::read(request.folder);
   }
-  return Training(request, std::move(plan), control, context.watch).run();
+  return Training(request, plan_for(request, context), control, context.watch).run();
 }
 
 }  // namespace infoflow

@@ -22,6 +22,13 @@ if grep -qF -e '<b>,' -e '<i><' -e "$scratch" run/report.html; then fail "a name
 exits_with 0 "$ifm" predict run data/ring/00001.png --device cpu
 for text in "Weights: best-accuracy" "--weights repaired"; do contains err "$text"; done
 
+exits_with 0 "$ifm" train --out "tiny" --data data --size 16 --steps 3 --model cnn4 --width 2 --device cpu
+"$2" field --images 18 --side 17
+sed -i 's/,cross,/,"=1+<b>,""x""",/' field/metadata.csv
+exits_with 0 "$ifm" repair tiny --data field --out repaired --device cpu
+for text in "^before" "^last"; do grep -q "$text" out || fail "no row for $text: $(cat out)"; done
+contains repaired/report.html "worst-group"
+
 # A path need not be UTF-8, and the report outlives the data.
 odd=$'caf\xe9\033[2J'
 cp -r data "$odd"

@@ -87,8 +87,11 @@ void take_decoded(Listing& listing, const ImageCache& cache) {
 // An image is scored only if the model has not been fitted to it or chosen by it, under any name.
 void fill_parts(ImageSet& set, const Listing& listing, const std::vector<Identity>& seen_by_run, bool is_fitted) {
   Pictures seen;
-  for (const Identity& identity : seen_by_run) seen.add(identity);
   for (const Part part : {Part::train, Part::validation, Part::test}) {
+    // A run has seen its own validation images, and keeps them.
+    if (part == (set.is_own ? Part::test : Part::train)) {
+      for (const Identity& identity : seen_by_run) seen.add(identity);
+    }
     std::vector<StoredExample>& examples = set.parts[static_cast<int>(part)];
     for (const ListedImage& image : listing.images) {
       if (image.part != part) continue;
@@ -180,7 +183,7 @@ ImageSet load_image_set(const ImageSurvey& survey, const Preprocessing& wanted, 
                .left_out = listing.left_out};
   set.is_own = trained == nullptr || set.fingerprint == trained->fingerprint;
 
-  std::vector<Identity> seen;
+  std::vector<Identity> seen = trained != nullptr ? trained->seen : std::vector<Identity>();
   if (may_be_other && !set.is_own) {
     refuse_split_options(request.given, request.source.string() + " is not the run's own data, and is not split");
     seen = trained->seen;

@@ -1,0 +1,43 @@
+// A head for the field, from a few labelled images of it and, as far as that helps, from the old training set.
+#pragma once
+
+#include "ifm/analysis/inference.h"
+#include "ifm/analysis/linear_fit.h"
+
+namespace infoflow {
+
+class FieldFit {
+ public:
+  struct Result {
+    LinearHead head;
+    double field_share = 1;  // of each class's weight
+  };
+
+  // `old` may have no examples.
+  FieldFit(const Embedded& field, const Embedded& old, int classes, Device device, const Watch& watch);
+
+  // The share and the penalty are chosen by cross-validation on the field's images.
+  Result fit() const;
+  // For each of those, the guess of a head that was chosen and fitted without it.
+  std::vector<int> held_out_guesses() const;
+
+ private:
+  using Rows = std::vector<int>;
+
+  Result fit(const Rows& field) const;
+  FitRequest request(const Rows& field, double field_share) const;
+  std::vector<double> shares() const;
+  // Each fold's rows, and all of the others.
+  std::vector<std::pair<Rows, Rows>> folds(const Rows& field) const;
+  FeatureTable table_of(const Rows& rows) const;
+
+  int classes_;
+  Device device_;
+  const Watch& watch_;
+  Rows field_, old_;  // of these two
+  std::vector<Example> examples_;
+  FeatureTable features_;
+  std::optional<LinearFit> solver_;
+};
+
+}  // namespace infoflow
