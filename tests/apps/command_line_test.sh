@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# command_line_test.sh IFM: the program as its users meet it.
+# command_line_test.sh IFM MAKE_IMAGES: the program as its users meet it.
 ifm=$1
+make_images=$2
 # shellcheck source=tests/apps/checks.sh
 source "$(dirname "$0")/checks.sh"
 
@@ -72,6 +73,23 @@ exits_with 0 "$ifm" train --out profiled --steps 3 --profile "${tiny[@]}"
 contains out "backward/block1/conv_backward_weight"
 exits_with 0 "$ifm" bench --device cpu --workload small --batch 4 --kernel F1/critic_forward --json
 python3 -c 'import json; (kernel,) = json.load(open("out"))["workloads"][0]["kernels"]; assert kernel["flops_per_second"] > 0'
+
+# The photographs' table arranges its sets, and names one that is missing.
+photographs=("$ifm" reproduce --table photographs --data sets --out photographs --device cpu --cache cache)
+refuses 1 "scripts/get-data sets bar" "${photographs[@]:1}" --recipes bar
+"$make_images" shapes --images 30 --side 8
+mkdir -p sets/cifar10/{train,test}
+for class in cross ring; do
+  mkdir "sets/cifar10/test/$class"
+  mv "shapes/$class/0002"* "sets/cifar10/test/$class"
+  mv "shapes/$class" sets/cifar10/train
+done
+exits_with 0 "${photographs[@]}" --recipes cifar25000 --steps 2 --format json
+python3 - <<'PYTHON'
+import json
+(row,), result = json.load(open("out"))["rows"], json.load(open("photographs/cifar25000-default-seed0/result.json"))
+assert row["mean-group"]["mean"] == result["test"]["last"]["mean-group"] and "6 test images" in result["data"]
+PYTHON
 
 # A table holds its runs' own figures, and a second call trains only what is missing.
 reproduce=("$ifm" reproduce --out table-runs --device cpu --recipes "erm,sd" --texture-sets "0,1" --steps 3 --batch 8)
