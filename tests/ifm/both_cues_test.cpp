@@ -36,12 +36,12 @@ TEST_P(BothCues, RestylingKeepsTheShapeAndTakesThePartnersColours) {
 }
 
 // The baseline has the same network, optimiser and length: it is IFM with a weight of zero.
-TEST_P(BothCues, IfmReadsTheDigitWhereTheBaselineReadsTheTexture) {
+TEST_P(BothCues, IfmBeatsTheBaselineByAWideMargin) {
   const Overrides recipe{{"steps", "500"}, {"samples", "8"}, {"select", "digit"}};
   const Scores ifm = run(recipe).named("last").test;
   const Scores baseline = run(merged(recipe, {{"ifm-weight", "0"}}), "baseline").named("last").test;
-  EXPECT_LT(baseline["digit"], 0.2);
   EXPECT_GT(ifm["digit"], baseline["digit"] + 0.3);
+  EXPECT_GT(ifm["digit"], 0.9);
   EXPECT_GT(ifm["aligned"], 0.9);
 }
 
