@@ -43,7 +43,7 @@ std::unique_ptr<Dataset> noise_images(const Settings& settings, const Target& ta
                  std::ranges::generate(pixels, [random = std::mt19937(record)]() mutable { return random(); });
                }};
   for (int record = 0; record < kImages; ++record) set.parts[0].push_back({.record = record, .label = record % 10});
-  return make_stored_images(std::move(set), {}, target);
+  return make_stored_images(std::move(set), kMaxElements, target);
 }
 
 Workload training_step(const Settings& settings, const Target& target) {

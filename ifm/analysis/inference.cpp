@@ -69,7 +69,8 @@ int Inference::batch_for(const Split& split) const {
 }
 
 std::unique_ptr<Loader> Inference::loader(const Stream& stream) {
-  if (!network_.has_fixed_backbone() || (stream.training && data_.info().redraws)) return data_.loader(stream);
+  const bool redraws = stream.training && (data_.info().redraws || stream.augmentation.changes_images());
+  if (!network_.has_fixed_backbone() || redraws) return data_.loader(stream);
   return std::make_unique<FeatureLoader>(embed(stream.split), stream, network_.target().device);
 }
 

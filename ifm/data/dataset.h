@@ -39,12 +39,21 @@ class Loader {
   virtual void stage(int /*step*/) {}
 };
 
+// What training does to an image, beside the crops of its preprocessing.
+struct Augmentation {
+  bool flip = false;
+  float shift = 0, erase = 0;  // as shares of the side
+
+  bool changes_images() const { return flip || shift > 0 || erase > 0; }
+};
+
 // Which examples a loader gives, and how.
 struct Stream {
   Split split;
   bool training = false;
   int batch = 0;
   kernels::BatchOrder order;
+  Augmentation augmentation;
 };
 
 // One figure by which a set scores a model.
@@ -67,7 +76,7 @@ struct DataInfo {
   std::vector<Measure> measures;
   bool groups_as_grid = false;  // every class meets every value of one attribute, so a table shows them best
   bool synthetic = false;
-  bool redraws = false;          // a training image looks different in each epoch
+  bool redraws = false;          // a training image differs from epoch to epoch, even with no augmentation
   bool sorted_by_class = false;  // so a pass that ends early must mix the examples
   bool is_own = true;            // false if this is not the data that the run at hand was trained on
 

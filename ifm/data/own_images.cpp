@@ -18,6 +18,9 @@ const Setting<int> kSize(
      .help = "The side of the network's input; 0 for the model's own, or the images' within 32 to 224",
      .fallback = "0",
      .most = kLargestSize});
+const Setting<bool> kFlip({.name = "flip",
+                           .help = "Mirror half of the training images. From scratch, a short trial decides by default",
+                           .fallback = "false"});
 
 namespace {
 
@@ -57,7 +60,6 @@ const Setting<double> kCrop(
      .fallback = "1",
      .least = 0.6,
      .most = 1});
-const Setting<bool> kFlip({.name = "flip", .help = "Mirror half of the training images", .fallback = "false"});
 const Setting<double> kShift(
     {.name = "shift", .help = "Shift training images by up to this share of their side", .fallback = "0", .most = 0.5});
 const Setting<double> kErase({.name = "erase",
@@ -108,12 +110,7 @@ class OwnImages final : public Source {
     const bool adopts = request_.run != nullptr && request_.purpose != Purpose::train;
     ImageSet set = adopts ? load_image_set(survey_, request_.run->trained.schema.input, &request_.run->trained)
                           : load_image_set(survey_, preprocessing(settings));
-    return make_stored_images(std::move(set),
-                              {.flip = settings[kFlip],
-                               .shift = static_cast<float>(settings[kShift]),
-                               .erase = static_cast<float>(settings[kErase]),
-                               .resident_bytes = std::int64_t{settings[kResidentMb]} * 1'000'000},
-                              target);
+    return make_stored_images(std::move(set), std::int64_t{settings[kResidentMb]} * 1'000'000, target);
   }
 
  private:
@@ -137,6 +134,12 @@ class OwnImages final : public Source {
 const SettingGroup kAugmentationSettings{.title = "Augmentation of your own images",
                                          .settings = {&kCrop, &kFlip, &kShift, &kErase},
                                          .why_idle = unless_descending};
+
+Augmentation augmentation_of(const Settings& settings) {
+  return {.flip = settings[kFlip],
+          .shift = static_cast<float>(settings[kShift]),
+          .erase = static_cast<float>(settings[kErase])};
+}
 
 const SourceEntry kImageFiles{
     .settings = {&kReadingSettings, &kAugmentationSettings},

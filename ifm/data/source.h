@@ -58,8 +58,10 @@ struct SourceEntry {
 extern const SourceEntry kComposedDigits, kImageFiles;
 extern const Setting<std::string> kData;
 extern const Setting<int> kSize;
+extern const Setting<bool> kFlip;
 // Those that change how a training image looks from epoch to epoch.
 extern const SettingGroup kAugmentationSettings;
+Augmentation augmentation_of(const Settings& settings);
 
 std::vector<const SourceEntry*> all_sources();
 const SourceEntry& source_of(const Settings& settings);

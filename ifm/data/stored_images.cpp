@@ -23,14 +23,14 @@ std::vector<Measure> group_measures() {
 
 class StoredImages final : public Dataset {
  public:
-  StoredImages(ImageSet set, const StoreOptions& options, const Target& target)
-      : Dataset(target), set_(std::move(set)), options_(options), pitch_(record_pitch(set_.schema.input)) {
+  StoredImages(ImageSet set, std::int64_t resident_bytes, const Target& target)
+      : Dataset(target), set_(std::move(set)), pitch_(record_pitch(set_.schema.input)) {
     const Preprocessing& input = set_.schema.input;
     info_ = {.schema = set_.schema,
              .description = set_.description,
              .fingerprint = set_.fingerprint,
              .measures = group_measures(),
-             .redraws = input.resize > input.size || options.flip || options.shift > 0 || options.erase > 0,
+             .redraws = input.resize > input.size,
              .sorted_by_class = true,
              .is_own = set_.is_own,
              .summary = set_.summary,
@@ -42,7 +42,7 @@ class StoredImages final : public Dataset {
       info_.sizes[part] = static_cast<int>(set_.parts[part].size());
       bytes += std::int64_t{info_.sizes[part]} * pitch_;
     }
-    resident_ = bytes <= options.resident_bytes;
+    resident_ = bytes <= resident_bytes;
   }
 
   std::vector<Example> examples(const Split& split) const override {
@@ -82,9 +82,9 @@ class StoredImages final : public Dataset {
       if (stream_.training) {
         // Training windows are as much smaller than the testing one as they are larger.
         call.least_window = std::max(1, 2 * input.size - input.resize);
-        call.flip = data_.options_.flip;
-        call.shift_share = data_.options_.shift;
-        call.erase_share = data_.options_.erase;
+        call.flip = stream_.augmentation.flip;
+        call.shift_share = stream_.augmentation.shift;
+        call.erase_share = stream_.augmentation.erase;
       }
       call.step = counter.tensor().in();
       call.labels = batch.labels.out();
@@ -149,7 +149,6 @@ class StoredImages final : public Dataset {
   }
 
   ImageSet set_;
-  StoreOptions options_;
   int pitch_;
   bool resident_;
   mutable std::array<OnDevice, 3> loaded_;
@@ -157,8 +156,8 @@ class StoredImages final : public Dataset {
 
 }  // namespace
 
-std::unique_ptr<Dataset> make_stored_images(ImageSet set, const StoreOptions& options, const Target& target) {
-  return std::make_unique<StoredImages>(std::move(set), options, target);
+std::unique_ptr<Dataset> make_stored_images(ImageSet set, std::int64_t resident_bytes, const Target& target) {
+  return std::make_unique<StoredImages>(std::move(set), resident_bytes, target);
 }
 
 int record_pitch(const Preprocessing& input) { return round_up(3 * input.resize * input.resize, 16); }

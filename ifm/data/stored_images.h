@@ -10,13 +10,7 @@ namespace infoflow {
 
 inline constexpr int kLargestSize = 2048;
 
-struct StoreOptions {
-  bool flip = false;
-  float shift = 0, erase = 0;  // as shares of the side
-  std::int64_t resident_bytes = 1'000'000'000;
-};
-
-std::unique_ptr<Dataset> make_stored_images(ImageSet set, const StoreOptions& options, const Target& target);
+std::unique_ptr<Dataset> make_stored_images(ImageSet set, std::int64_t resident_bytes, const Target& target);
 
 // The bytes from one record to the next, on the device.
 int record_pitch(const Preprocessing& input);

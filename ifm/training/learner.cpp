@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "engine/scope.h"
+#include "ifm/data/source.h"
 #include "ifm/settings/descent.h"
 #include "ifm/settings/machine.h"
 
@@ -41,6 +42,12 @@ Learner::Learner(Settings settings, const Dataset& data, const Watch& watch,
   method_ = method_of(settings_).make({.settings = settings_, .network = network_, .data = data});
 }
 
+Stream Learner::training_stream() const {
+  Stream stream = data_.training_stream(settings_[kBatch], settings_[kSeed], kernels::ranks());
+  stream.augmentation = augmentation_of(settings_);
+  return stream;
+}
+
 void Learner::record() {
   Loss loss;
   Tensor right;
@@ -72,7 +79,7 @@ void Learner::record() {
 
 Program& Learner::step() {
   if (!step_) {
-    loader_ = inference_.loader(data_.training_stream(settings_[kBatch], settings_[kSeed], kernels::ranks()));
+    loader_ = inference_.loader(training_stream());
     step_ = std::make_unique<Program>(
         data_.target().device, [this] { record(); }, settings_[kGraph]);
   }
@@ -89,7 +96,7 @@ Program& Learner::staged_step(int number) {
 void Learner::refresh_norms() {
   const std::vector<Moments> all = network_.model().moving_moments();
   if (all.empty()) return;
-  const Stream stream = data_.training_stream(settings_[kBatch], settings_[kSeed], kernels::ranks());
+  const Stream stream = training_stream();
   if (!norm_step_) {
     norm_loader_ = data_.loader(stream);
     const auto forward = [&] {

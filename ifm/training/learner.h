@@ -36,6 +36,7 @@ class Learner {
   std::vector<NamedTensor> state();
 
  private:
+  Stream training_stream() const;
   void record();
 
   Settings settings_;

@@ -35,9 +35,34 @@ void offer_fine_tuning_recipe(Settings& settings, const DataFacts& facts) {
   offer_length(settings, facts, {.epochs = 5, .least_steps = 100, .most_steps = 10'000});
 }
 
+// Found by a search on CIFAR-10's validation images. Mirroring is still to pass its trial.
 void offer_scratch_recipe(Settings& settings, const DataFacts& facts) {
-  settings.offer({{"optimizer", "adamw"}, {"batch", "128"}, {"learning-rate", "0.004"}, {"weight-decay", "0.05"}});
-  offer_length(settings, facts, {.epochs = 20, .least_steps = 300, .most_steps = 20'000});
+  constexpr double kPasses = 26;
+  constexpr double kMostPixels = 2.7e6 * 32 * 32;  // in all steps, so that a large set does not train for hours
+  constexpr double kDecayTimesSteps = 1200;
+  const int images = facts.training_images;
+  const char* batch = images < 1000 ? "32" : images < 10'000 ? "64" : "128";
+  settings.offer({{"optimizer", "adamw"},
+                  {"batch", batch},
+                  {"schedule", "linear"},
+                  {"warmup", "20%"},
+                  {"smoothing", "0.2"},
+                  {"shift", "0.0625"},
+                  {"flip", "true"},
+                  {"validations", "3"}});
+  const int side = settings[kSize] > 0 ? settings[kSize] : std::clamp(facts.side, 32, 224);
+  const int most_steps = std::max(200, static_cast<int>(kMostPixels / (side * side) / settings[kBatch]));
+  offer_length(settings, facts, {.epochs = kPasses, .least_steps = 200, .most_steps = most_steps});
+  // The decay below is AdamW's: added to a gradient, it would be far too strong.
+  if (settings[kOptimizer] != "adamw")
+    return settings.offer({{"learning-rate", settings[kOptimizer] == "sgd" ? "0.05" : "0.004"}});
+  // The deeper models need smaller steps.
+  const double scale = settings[kModel] == "resnet9" || settings[kModel] == "cnn4" ? 1 : 4;
+  const double steps = settings[kEpochs] > 0 ? settings[kEpochs] * images / settings[kBatch] : settings[kSteps];
+  const double decay = std::min(1.0, kDecayTimesSteps / steps);
+  const double rate = settings.is_chosen(kLearningRate) ? settings[kLearningRate] : 0.004 / scale;
+  settings.offer({{"learning-rate", fmt::format("{}", rate)},
+                  {"weight-decay", fmt::format("{:.2g}", decay * std::min(scale, 0.004 / rate))}});
 }
 
 }  // namespace

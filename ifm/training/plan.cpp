@@ -5,12 +5,14 @@
 #include <algorithm>
 
 #include "ifm/analysis/scores.h"
+#include "ifm/network.h"
 #include "ifm/run/config_file.h"
 #include "ifm/run/data_file.h"
 #include "ifm/run/folder.h"
 #include "ifm/settings/descent.h"
 #include "ifm/settings/machine.h"
 #include "ifm/training/catalogue.h"
+#include "ifm/training/mirror_trial.h"
 #include "ifm/training/recipe.h"
 
 namespace infoflow {
@@ -88,7 +90,15 @@ Plan plan_new_run(const Settings& chosen, DataContext& context) {
   Recipe recipe = resolve_recipe(chosen, facts);
   settle(recipe.settings, *plan.data);
   plan.settings = recipe.settings;
-  plan.reason = recipe.reason;
+  if (!recipe.reason.empty()) plan.reasons.push_back(recipe.reason);
+  if (plan.settings[kFlip] && !plan.settings.is_chosen(kFlip)) {
+    // It refuses a model's faults at once, and not after the trial.
+    const Network unused(plan.settings, plan.data->schema(), {}, {});
+    const MirrorVerdict verdict = try_mirroring(plan.settings, *plan.data, context.watch);
+    plan.settings.settle(kFlip, verdict.is_harmless ? "true" : "false");
+    plan.reasons.push_back(
+        fmt::format("Mirroring is {}, because {}", verdict.is_harmless ? "on" : "off", verdict.reason));
+  }
   plan.seen = plan.data->info().seen;
   return plan;
 }

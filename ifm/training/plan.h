@@ -8,7 +8,7 @@ namespace infoflow {
 struct Plan {
   Settings settings;
   std::unique_ptr<Dataset> data;
-  std::string reason;  // for the defaults that were chosen
+  Names reasons;  // for the defaults that were chosen
   int rules = Provenance().rules;
   std::vector<Identity> seen;  // by the run, in the end
 };

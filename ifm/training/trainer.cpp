@@ -84,7 +84,7 @@ class Training {
   void initialize(const Network& network, bool has_state) const {
     // The model has found no fault with the settings by now, and the slow part is still to come.
     std::ranges::for_each(plan_.data->info().summary, watch_.say);
-    if (!plan_.reason.empty()) watch_.say(plan_.reason);
+    std::ranges::for_each(plan_.reasons, watch_.say);
     if (has_state && settings()[kFreeze] == "none") return;
     if (has_state && fs::exists(weights_path(origin_, kLastWeights))) {
       const Path path = weights_path(origin_, kLastWeights);

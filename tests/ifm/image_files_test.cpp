@@ -29,6 +29,7 @@ class ImageFiles : public DeviceTest, protected Runs {
                    {"steps", "60"},
                    {"method", "erm"},
                    {"model", "cnn4"},
+                   {"flip", "false"},
                    {"learning-rate", "0.02"},
                    {"validations", "2"}},
                   changes);
@@ -48,7 +49,7 @@ class ImageFiles : public DeviceTest, protected Runs {
   // With the weights of "run", and no steps.
   Overrides frozen() const {
     Overrides flags = with({{"init", folder / "run/last.safetensors"}, {"freeze", "all"}});
-    for (const char* name : {"batch", "steps", "learning-rate", "validations"}) flags.erase(name);
+    for (const char* name : {"batch", "steps", "learning-rate", "validations", "flip"}) flags.erase(name);
     return flags;
   }
 };
@@ -56,7 +57,7 @@ ON_EACH_DEVICE(ImageFiles);
 
 // At this size, a loader stages two steps at a time.
 TEST_P(ImageFiles, StreamingGivesTheSameBatchesInAnyOrderOfSteps) {
-  const Overrides large{{"size", "300"}, {"crop", "0.8"}, {"flip", "true"}};
+  const Overrides large{{"size", "300"}, {"crop", "0.8"}};
   const auto resident = open(large);
   const auto streamed = open(merged(large, {{"resident-mb", "0"}}));
   const std::array loaders{resident->loader(resident->training_stream(16, 3)),
@@ -91,6 +92,27 @@ TEST_P(ImageFiles, ResumeIsExactWhetherResidentOrStreamed) {
     expect_same_run("whole", "parts");
     fs::remove_all(folder / "parts");
   }
+}
+
+TEST_P(ImageFiles, ByDefaultImagesAreMirroredOnlyWhereThatKeepsTheirClass) {
+  // Stripes, which a mirror turns from the one slant into the other, and leaves across or down.
+  const auto accuracy_with = [&](const std::string& name, const std::vector<std::pair<int, int>>& directions) {
+    for (int index = 0; index < 60 * std::ssize(directions); ++index) {
+      const auto [across, down] = directions[index % directions.size()];
+      Image image = tinted_noise(-1, index, 16, 16);
+      for (int at = 0; at < 3 * 256; ++at)
+        image.pixels[at] += (across * (at / 3 % 16) + down * (at / 48) + 64 + index / 7) % 4 < 2 ? 120 : 0;
+      write_image(folder / name / fmt::format("{},{}/{}.png", across, down, index), image);
+    }
+    const Overrides flags{{"data", folder / name}, {"cache", folder / "cache"},
+                          {"device", GetParam()},  {"size", "16"},
+                          {"width", "8"},          {"steps", "100"}};
+    return train_into(name + "-run", flags).named("last").test["accuracy"];
+  };
+  EXPECT_EQ(accuracy_with("straight", {{1, 0}, {0, 1}}), 1);
+  EXPECT_THAT(file("straight-run/config.toml"), HasSubstr("\nflip = true"));
+  EXPECT_EQ(accuracy_with("slanted", {{1, 0}, {0, 1}, {1, 1}, {1, -1}}), 1);
+  EXPECT_THAT(said, HasSubstr("Mirroring is off, because it made a trial network mistake"));
 }
 
 TEST_P(ImageFiles, GroupsAddUpToTheFigures) {
