@@ -1,5 +1,5 @@
 // A way to train a network: its phases, the terms of its loss, and whatever it learns beside the model.
-// Each method's file defines one MethodEntry, and methods.cpp lists them.
+// Each method's file defines one MethodEntry, and methods.def lists them.
 #pragma once
 
 #include "engine/optimizer.h"

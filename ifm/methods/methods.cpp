@@ -1,19 +1,19 @@
-// The list of methods.
 #include <algorithm>
 
 #include "ifm/methods/method.h"
 
 namespace infoflow {
 
-#define INFOFLOW_METHODS(each) \
-  each(kIfm) each(kErm) each(kIce) each(kSd) each(kDual) each(kScenes) each(kDfr) each(kGroupDro)
-
-#define DECLARE(entry) extern const MethodEntry entry;
-INFOFLOW_METHODS(DECLARE)
+#define METHOD(entry) extern const MethodEntry entry;
+#include "ifm/methods/methods.def"
+#undef METHOD
 
 const std::vector<const MethodEntry*>& all_methods() {
-#define ADDRESS(entry) &(entry),
-  static const std::vector<const MethodEntry*> all{INFOFLOW_METHODS(ADDRESS)};
+  static const std::vector<const MethodEntry*> all{
+#define METHOD(entry) &(entry),
+#include "ifm/methods/methods.def"
+#undef METHOD
+  };
   return all;
 }
 
