@@ -1,7 +1,6 @@
 #include "ifm/data/files/image_cache.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -70,8 +69,8 @@ ImageCache::ImageCache(const Listing& listing, const Preprocessing& input, const
 
   create_folder(path_.parent_path());
   // Ranks and the jobs of an array wait for the one that decodes.
-  const FileHandle lock(path_.string() + ".lock", O_WRONLY | O_CREAT);
-  flock(lock.descriptor(), LOCK_EX);
+  FileLock lock(path_.string() + ".lock");
+  lock.lock();
   if (fs::exists(path_)) file_ = std::make_unique<FileHandle>(path_, O_RDWR);
   entries_ = stored_entries();
   bool is_current = std::ssize(entries_) == count;
