@@ -37,12 +37,15 @@ void add_settings(CLI::App& command, Overrides& overrides, const std::function<b
   for (const auto& [setting, heading] : catalogue()) {
     if (!wanted(*setting)) continue;
     const std::string name = setting->name;
-    command
-        .add_option_function<std::string>(
-            "--" + name, [&overrides, name](const std::string& text) { overrides[name] = text; }, setting->help)
-        ->group(heading)
-        ->type_name(setting->choices ? CLI::detail::join(setting->choices(), "|") : "VALUE")
-        ->default_str(show_defaults ? defaults.text(*setting) : "");
+    CLI::Option* option =
+        command
+            .add_option_function<std::string>(
+                "--" + name, [&overrides, name](const std::string& text) { overrides[name] = text; }, setting->help)
+            ->group(heading)
+            ->type_name(setting->choices ? CLI::detail::join(setting->choices(), "|") : "VALUE")
+            ->default_str(show_defaults ? defaults.text(*setting) : "");
+    // Alone, such a flag means true.
+    if (setting->fallback == "false") option->expected(0)->expected(0, 1)->type_name("[true|false]");
   }
 }
 
