@@ -13,6 +13,7 @@ from itertools import product
 import resnet_peer
 import torch
 import torch._inductor.config
+import vit_peer
 from torch_peer import Setup, make_job, measure
 
 ROWS = ("paper/bf16", "small/bf16", "large/bf16", "erm/bf16", "paper/fp32", "flow/bf16")
@@ -22,7 +23,8 @@ ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": "2000000000", "MALLOC_TRIM_THRESHOLD_": "
 
 def modes(row: str, device: str) -> list[Setup]:
     workload, precision = row.split("/")
-    upsampling = [False] if "erm" in workload or "predict" in workload else [False, True]
+    has_flows = not ("erm" in workload or "predict" in workload or workload in vit_peer.WORKLOADS)
+    upsampling = [False, True] if has_flows else [False]
     # A CPU's caches favour a few images at a time.
     pieces = [0, 8] if workload == "predict-256" and device == "cpu" else [0]
     # Compiled code is also faster in a graph, so it is not timed without one.
@@ -40,8 +42,9 @@ def mode_name(setup: Setup) -> str:
 
 def measure_afresh(setup: Setup) -> dict[str, float]:
     """Kernels are tuned anew, since the compilations that filled the cache shared the device."""
+    makers = {name: peer.make_job for peer in (resnet_peer, vit_peer) for name in peer.WORKLOADS}
     with torch._inductor.config.patch(autotune_local_cache=False):
-        result = measure(setup, resnet_peer.make_job if setup.workload in resnet_peer.WORKLOADS else make_job)
+        result = measure(setup, makers.get(setup.workload, make_job))
     print(f"{setup.workload} {setup.precision}, {mode_name(setup)}: {result['ms']:.3f} ms", file=sys.stderr)
     return result
 
