@@ -81,7 +81,7 @@ void reproduce_photographs(const ReproduceCommand& command) {
   }
   publish(command,
           {.heading = "Test accuracy of the last weights: mean ± standard deviation over",
-           .footnote = "* erm fits the training part. The default and dfr also fit the validation part. Without "
+           .footnote = "* Only dfr also fits the validation part. Without "
                        "attributes, a group is a class.",
            .table = [&](const char* emphasis) { return to_table(results, emphasis); }},
           json);
