@@ -119,21 +119,27 @@ Provenance provenance_of(const Path& folder, const Settings& stored) {
       .rules = read_file(folder / kConfigFile).starts_with("format = 1") ? 1 : Provenance().rules};
 }
 
-std::string lost_fingerprint(const Provenance& run, const Path& folder, const Settings& now, DataContext& context) {
+void recall_images(Provenance& run, const Path& folder, const Settings& now, DataContext& context) {
   Settings own = read_run_settings(folder);
-  if (own[kData].empty() || !std::filesystem::exists(weights_path(folder, kLastWeights))) return "";
+  if (own[kData].empty() || !std::filesystem::exists(weights_path(folder, kLastWeights))) return;
   own.settle(kCache, now[kCache]);
+  std::string& fingerprint = run.trained.fingerprint;
   for (const std::string& place : {own[kData], now[kData]}) {
     own.settle(kData, place);
     try {
       const DataInfo data = open_dataset(own, {}, context, {.run = &run})->info();
-      // Only the counts in the result's description tell whether images came or went.
-      if (counts_in(data.description) == counts_in(RunResult::read(folder).data)) return data.fingerprint;
+      // Without the state, only the counts in the result's description tell whether images came or went.
+      const bool is_own = fingerprint.empty() ? counts_in(data.description) == counts_in(RunResult::read(folder).data)
+                                              : data.fingerprint == fingerprint;
+      if (!is_own) continue;
+      fingerprint = data.fingerprint;
+      run.trained.seen = data.seen;
+      return;
     } catch (const std::runtime_error&) {
       continue;  // they are not there
     }
   }
-  return "unknown";
+  if (fingerprint.empty()) fingerprint = "unknown";
 }
 
 int step_of(const Path& folder, const std::string& weights) {

@@ -14,8 +14,9 @@ Overrides defaults(const Settings& stored);
 Schema schema_of(const Settings& stored);
 // For a run with no data.json. It has no identities, and a fingerprint only if the state is still there.
 Provenance provenance_of(const Path& folder, const Settings& stored);
-// For a run whose state is gone too: that of its own images, if they are where they were or where `now` says.
-std::string lost_fingerprint(const Provenance& run, const Path& folder, const Settings& now, DataContext& context);
+// Fills in the identities, and a fingerprint that was lost with the state, from the run's own images: those where they
+// were, or where `now` says.
+void recall_images(Provenance& run, const Path& folder, const Settings& now, DataContext& context);
 // For weights that do not carry their step.
 int step_of(const Path& folder, const std::string& weights);
 // Widens a history that lacks the accuracy to `columns`, with NaN.

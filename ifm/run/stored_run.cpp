@@ -64,8 +64,7 @@ Schema StoredRun::schema() const {
 Provenance StoredRun::provenance(DataContext& context) const {
   Provenance run = read_provenance(folder_, read_run_settings(folder_));
   run.trained.schema = schema();
-  if (run.trained.fingerprint.empty())
-    run.trained.fingerprint = format1::lost_fingerprint(run, folder_, settings_, context);
+  if (!fs::exists(folder_ / kDataFile)) format1::recall_images(run, folder_, settings_, context);
   return run;
 }
 

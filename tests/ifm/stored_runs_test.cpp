@@ -130,6 +130,12 @@ TEST_F(ImagesOf020, IsNeverTestedOnWhatItHasSeen) {
   const RunResult result = evaluate_again("run", merged(moved, {{"data", folder / "tree"}}));
   EXPECT_GT(result.seen_left_out, 20);
   EXPECT_EQ(result.named("last").test["accuracy"], RunResult::read(folder / "run").named("last").test["accuracy"]);
+  fs::remove_all(folder / "images");
+  EXPECT_THAT(
+      [&] {
+        evaluate_again("run", merged(moved, {{"data", folder / "tree"}}));
+      },
+      fails_with("nothing tells which"));
 }
 
 TEST_F(ImagesOf020, AStoppedOneResumesTowardsTheFinishedOne) {

@@ -36,10 +36,6 @@ std::string fingerprint_of(const Listing& listing, const ImageCache& cache) {
   return fmt::format("{}-{:016x}-{:016x}-{:016x}", files.size(), hash_of(files), hash_of(facts), hash_of(cues));
 }
 
-bool have_same_content(const std::string& one, const std::string& other) {
-  return fields_of(one)[kContent] == fields_of(other)[kContent];
-}
-
 std::string fingerprint_difference(const std::string& then, const std::string& now) {
   const std::vector<std::string> before = fields_of(then);
   const std::vector<std::string> after = fields_of(now);

@@ -8,7 +8,5 @@ namespace infoflow {
 // Its fields, between hyphens: the number of images, their content, their labels and parts, and from rules 2 on their
 // groups. The listing is split, and has no broken file.
 std::string fingerprint_of(const Listing& listing, const ImageCache& cache);
-// Whether both are of the same files, in the same order.
-bool have_same_content(const std::string& one, const std::string& other);
 
 }  // namespace infoflow

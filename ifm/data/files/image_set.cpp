@@ -183,14 +183,14 @@ ImageSet load_image_set(const ImageSurvey& survey, const Preprocessing& wanted, 
                .left_out = listing.left_out};
   set.is_own = trained == nullptr || set.fingerprint == trained->fingerprint;
 
-  std::vector<Identity> seen = trained != nullptr ? trained->seen : std::vector<Identity>();
+  const std::vector<Identity> seen = trained != nullptr ? trained->seen : std::vector<Identity>();
   if (may_be_other && !set.is_own) {
     refuse_split_options(request.given, request.source.string() + " is not the run's own data, and is not split");
-    seen = trained->seen;
-    const bool is_own_changed = std::filesystem::canonical(request.source) == trained->source ||
-                                have_same_content(set.fingerprint, trained->fingerprint);
-    require(!seen.empty() || !is_own_changed || gives_test || request.purpose == Purpose::repair,
-            "{} has the run's own images, but has changed, so nothing tells which of them it held out",
+    const bool is_in_its_place = std::filesystem::canonical(request.source) == trained->source;
+    // Renaming changes the order, and so the content's checksum, but not the count.
+    const bool may_be_copy = trained->fingerprint.starts_with(fmt::format("{}-", listing.images.size()));
+    require(!seen.empty() || request.purpose == Purpose::repair || (is_in_its_place ? gives_test : !may_be_copy),
+            "{} seems to hold the run's own images, but has changed, so nothing tells which of them it held out",
             request.source.string());
     if (request.rules < 2) return by_new_rules();
     const bool is_tested_whole = request.purpose == Purpose::test && !gives_test;
@@ -198,6 +198,10 @@ ImageSet load_image_set(const ImageSurvey& survey, const Preprocessing& wanted, 
       listing.images[index].part = is_tested_whole ? Part::test : given_parts[index].value_or(Part::train);
     }
     drawn.clear();
+    if (seen.empty() && !trained->source.empty()) {
+      listing.notes.emplace_back(
+          "The run did not record its images, and its data is gone: any copies of them here are scored");
+    }
   }
   fill_parts(set, listing, seen, set.is_own || request.purpose != Purpose::test);
   if (request.purpose == Purpose::train) require_classes_train(listing, request.source);
