@@ -182,8 +182,11 @@ RunResult train(const TrainRequest& request, const Control& control, DataContext
   const auto lock = is_first_rank() ? std::make_unique<RunLock>(request.folder, request.resume) : nullptr;
   kernels::largest_of_ranks(0);  // no rank reads the folder before it is locked
   // There is nothing to compare, so its data need not be at hand.
-  if (is_finished(request.folder) && is_run(request.folder) && !describes_run(request.chosen)) {
-    read_run_settings(request.folder);  // refuses a newer format
+  const bool is_alone = kernels::ranks().count == 1;
+  if (is_alone && is_finished(request.folder) && is_run(request.folder) && !describes_run(request.chosen)) {
+    // These refuse a damaged file, or one of a newer format.
+    read_run_settings(request.folder);
+    if (fs::exists(request.folder / kStateFile)) Checkpoint::read(request.folder);
     return RunResult::read(request.folder);
   }
   return Training(request, plan_for(request, context), control, context.watch).run();
