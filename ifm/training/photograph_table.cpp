@@ -100,7 +100,8 @@ const std::vector<Block> kBlocks{
      .name = "bar",
      .source = "bar",
      .supervision = kClasses,
-     .models_and_methods = {{"dinov2-small", "erm"}, {"dinov2-small", ""}}},
+     .models_and_methods =
+         {{"dinov2-small", "erm"}, {"dinov2-small", ""}, {"dinov2-base", "erm"}, {"dinov2-base", ""}}},
     {.set = "200 species of birds, with no shortcut",
      .name = "species",
      .source = "waterbirds",
