@@ -14,6 +14,8 @@ struct Length {
   int least_steps = 0, most_steps = 0;
 };
 
+constexpr Length kFineTuningLength{.epochs = 5, .least_steps = 100, .most_steps = 10'000};
+
 void offer_length(Settings& settings, const DataFacts& facts, const Length& length) {
   const double steps = length.epochs * facts.training_images / settings[kBatch];
   const auto within = std::clamp<long>(std::lround(steps), length.least_steps, length.most_steps);
@@ -21,8 +23,8 @@ void offer_length(Settings& settings, const DataFacts& facts, const Length& leng
 }
 
 void offer_head_recipe(Settings& settings, const DataFacts& facts) {
-  settings.offer({{"optimizer", "adamw"}, {"batch", "128"}, {"learning-rate", "0.001"}});
-  offer_length(settings, facts, {.epochs = 20, .least_steps = 300, .most_steps = 20'000});
+  settings.offer({{"optimizer", "adamw"}, {"batch", "32"}, {"learning-rate", "0.001"}});
+  offer_length(settings, facts, kFineTuningLength);
 }
 
 // Common values, which were not searched for. A new head must move faster than what is pretrained.
@@ -32,7 +34,7 @@ void offer_fine_tuning_recipe(Settings& settings, const DataFacts& facts) {
   if (is_transformer && !settings.is_chosen(kLearningRate) && settings[kOptimizer] != "sgd") {
     settings.offer({{"learning-rate", "0.00001"}, {"rate-factors", "head=100"}});
   }
-  offer_length(settings, facts, {.epochs = 5, .least_steps = 100, .most_steps = 10'000});
+  offer_length(settings, facts, kFineTuningLength);
 }
 
 // Found by a search on CIFAR-10's validation images. Mirroring is still to pass its trial.

@@ -39,14 +39,20 @@ void infer_method(Settings& settings) {
   }
 }
 
+// Neither makes sense of random weights, however small the images are.
+bool asks_for_pretrained(const Settings& settings, const DataFacts& facts) {
+  const bool is_asked = settings[kFreeze] != "none" || settings[kMethod] == kPhotographMethod;
+  return facts.natural && is_asked && !settings.is_chosen(kInit);
+}
+
 void choose_model(Settings& settings, const DataFacts& facts) {
   const std::string own = settings.has(kMethod) ? method_of(settings).model : "";
   // Published weights fit only the model's own shape, and a bijective method only its own kind of model.
   const bool reshaped = settings[kWidth] > 0 || settings[kDepth] > 0;
   const bool from_scratch = reshaped || (settings.has(kInit) && !is_pretrained(settings));
   const bool must_keep_own = !own.empty() && model_traits(own).is_bijective;
-  if (has_large_images(settings, facts) && !from_scratch && !must_keep_own)
-    settings.offer({{"model", kPhotographModel}});
+  const bool suits_pretrained = has_large_images(settings, facts) || asks_for_pretrained(settings, facts);
+  if (suits_pretrained && !from_scratch && !must_keep_own) settings.offer({{"model", kPhotographModel}});
   if (!own.empty()) settings.offer({{"model", own}});
   if (facts.natural) settings.offer({{"model", kSmallImageModel}});
   if (!reshaped) settings.offer({{"init", published_weights(settings[kModel])}});
@@ -116,21 +122,28 @@ void resolve_shares(Settings& settings) {
   }
 }
 
+std::string cause_of_choice(const Settings& settings, const DataFacts& facts) {
+  const bool is_large = has_large_images(settings, facts);
+  if (settings.is_chosen(kModel))
+    return fmt::format("the model has {}pretrained weights", is_pretrained(settings) ? "" : "no ");
+  if (is_pretrained(settings) && !settings.is_chosen(kInit) && facts.side <= kLargestSmallSide &&
+      !settings.is_chosen(kSize)) {
+    return "your flags need pretrained weights";
+  }
+  if (is_large && settings[kModel] != kPhotographModel) return "your flags rule out pretrained weights";
+  const bool is_resized = settings.is_chosen(kSize) && settings[kSize] > 0;
+  return fmt::format("{} is {} pixels, which is {}over {}", is_resized ? "--size" : "the images' median shorter side",
+                     is_resized ? settings[kSize] : facts.side, is_large ? "" : "not ", kLargestSmallSide);
+}
+
 std::string reason_for(const Settings& settings, const DataFacts& facts) {
   if (!facts.natural || (settings.is_chosen(kModel) && settings.is_chosen(kMethod))) return "";
-  const std::string backbone = !is_pretrained(settings)     ? "from scratch"
-                               : settings[kFreeze] == "all" ? "pretrained and frozen"
-                                                            : "pretrained";
+  const char* backbone = !is_pretrained(settings)     ? "from scratch"
+                         : settings[kFreeze] == "all" ? "pretrained and frozen"
+                                                      : "pretrained";
   const std::string length = descends(settings) ? fmt::format(" for {} steps", settings[kSteps]) : "";
-  const std::string cause =
-      settings.is_chosen(kModel)
-          ? fmt::format("the model has {}pretrained weights", is_pretrained(settings) ? "" : "no ")
-          : fmt::format("{} is {} pixels ({} {})",
-                        settings.is_chosen(kSize) ? "--size" : "the images' median shorter side",
-                        settings.is_chosen(kSize) ? settings[kSize] : facts.side,
-                        has_large_images(settings, facts) ? "over" : "not over", kLargestSmallSide);
   return fmt::format("Chose {}, {}, with --method {}{}, because {}", settings[kModel], backbone, settings[kMethod],
-                     length, cause);
+                     length, cause_of_choice(settings, facts));
 }
 
 }  // namespace

@@ -123,7 +123,7 @@ class Repair {
     DataRecord record{.fingerprint = own.info().fingerprint,
                       .rules = field_is_own ? Provenance().rules : provenance_.rules,
                       .left_out = own.info().left_out,
-                      .seen = old_ && provenance_.trained.seen.empty() ? old_->info().seen : provenance_.trained.seen};
+                      .seen = provenance_.trained.seen};
     std::ranges::copy(field_->info().seen, std::back_inserter(record.seen));
     const Path& out = request_.out;
     write_weights(out, kLastWeights, {}, {.tensors = export_tensors(network_.weights())});

@@ -192,11 +192,7 @@ TEST(Textures, AreChosenByNameAmongClutter) {
   EXPECT_THAT([&] { read_texture_folder(folder.path(), {3, 0, 1}); }, fails_with("has 2 texture folders"));
   EXPECT_THAT([&] { read_texture_folder(folder.path(), {2, 1, 2}); }, fails_with("has 2 images"));
   write_file(folder / "images/b/a.webp", "RIFF");
-  EXPECT_THAT(
-      [&] {
-        read_texture_folder(folder.path(), {2, 0, 1});
-      },
-      fails_with("a.webp: it is neither a JPEG nor a PNG"));
+  EXPECT_THAT([&] { read_texture_folder(folder.path(), {2, 0, 1}); }, fails_with("a.webp: it is no JPEG, PNG, WebP"));
   write_file(folder / "images/b/a.png", encode_png(flat(31, 0)));
   EXPECT_THAT([&] { read_texture_folder(folder.path(), {2, 0, 1}); }, fails_with("a.png is smaller than 32"));
 }

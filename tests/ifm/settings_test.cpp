@@ -147,6 +147,7 @@ TEST(Defaults, FollowTheImagesTheModelAndTheMethod) {
     EXPECT_THAT(tuned, has({{"model", "dinov2-small"}, {"freeze", "none"}}));
     EXPECT_LE(std::stod(tuned.at("learning-rate")), 2e-5);
   }
+  EXPECT_THAT(resolved({{"method", "erm"}, {"freeze", "all"}}, kThumbnails), has(frozen));
   const Overrides scratch{{"method", "erm"}, {"init", ""}, {"freeze", "none"}};
   EXPECT_THAT(resolved({}, kThumbnails), has(merged(scratch, {{"model", "resnet9"}})));
   EXPECT_THAT(resolved({{"model", "cnn4"}}, kPhotographs), has(scratch));
