@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(InfoFlow VERSION 0.2.0 DESCRIPTION "Trains image classifiers that keep every useful cue" LANGUAGES C CXX)
+project(InfoFlow VERSION 0.3.0 DESCRIPTION "Trains image classifiers that keep every useful cue" LANGUAGES C CXX)
 
 option(INFOFLOW_TRAINER "Build ifm, and not only the libraries" ${PROJECT_IS_TOP_LEVEL})
 option(INFOFLOW_TESTS "Build the tests" ${INFOFLOW_TRAINER})

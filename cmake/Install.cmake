@@ -14,7 +14,7 @@ install(DIRECTORY ifm/flow DESTINATION ${headers}/ifm FILES_MATCHING PATTERN *.h
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/InfoFlow)
 install(EXPORT InfoFlow NAMESPACE InfoFlow:: FILE InfoFlowTargets.cmake DESTINATION ${package})
 configure_file(cmake/InfoFlowConfig.cmake.in InfoFlowConfig.cmake @ONLY)
-write_basic_package_version_file(InfoFlowConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(InfoFlowConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/InfoFlowConfig.cmake ${PROJECT_BINARY_DIR}/InfoFlowConfigVersion.cmake DESTINATION ${package})
 
 if(INFOFLOW_TRAINER)
@@ -29,4 +29,6 @@ set(CPACK_GENERATOR TGZ)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# It is loaded only when it is needed, so no tool finds it.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libvips42 | libvips42t64")
 include(CPack)
