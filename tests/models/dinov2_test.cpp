@@ -1,6 +1,7 @@
 // tests/peer/compare_vit.py checks the values against PyTorch's.
 #include "engine/program.h"
 #include "models/pretrained.h"
+#include "tests/models/distinct_weights.h"
 #include "tests/support.h"
 
 namespace infoflow {
@@ -108,12 +109,13 @@ class Dinov2Weights : public testing::Test {
     const auto model = make(kTiny);
     EXPECT_EQ(load_pretrained(*model, folder / "file"), has_head);
     for (const auto& [name, tensor] : export_tensors(model->tensors())) {
+      if (name.ends_with("mask_token")) continue;  // nothing reads it, and timm's files lack it
       EXPECT_EQ(tensor == own.at(name), has_head || !name.starts_with("classifier.")) << name;
     }
   }
 
   ScratchFolder folder;
-  TensorMap own = export_tensors(make(kTiny, 1)->tensors());
+  TensorMap own = distinct_weights(*make(kTiny, 1));
 };
 
 TEST_F(Dinov2Weights, OurOwnFileLoadsWithItsHead) { expect_to_load(own, true); }

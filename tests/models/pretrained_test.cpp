@@ -1,5 +1,6 @@
 #include "models/pretrained.h"
 
+#include "tests/models/distinct_weights.h"
 #include "tests/support.h"
 
 namespace infoflow {
@@ -13,7 +14,7 @@ std::unique_ptr<Model> make(const std::string& name, int classes = 5, unsigned s
   return make_model(name, initializer, {.side = 32, .classes = classes, .width = 2});
 }
 
-TensorMap weights_of(const std::string& name) { return export_tensors(make(name, 5, 1)->tensors()); }
+TensorMap weights_of(const std::string& name) { return distinct_weights(*make(name, 5, 1)); }
 
 class Pretrained : public testing::Test {
  protected:
