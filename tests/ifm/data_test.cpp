@@ -92,7 +92,7 @@ std::string png_of(png_uint_32 format, const std::vector<std::uint8_t>& pixel,
   return bytes.substr(0, size);
 }
 
-// 16 wide and 8 high, with `colour` on the left half and zeros on the right.
+// 16 wide and 8 high, with `colour` in the top left quarter and zeros elsewhere.
 std::string jpeg_of(J_COLOR_SPACE space, const std::vector<std::uint8_t>& colour, bool progressive = false,
                     std::uint8_t orientation = 1) {
   jpeg_error_mgr errors{};
@@ -116,7 +116,10 @@ std::string jpeg_of(J_COLOR_SPACE space, const std::vector<std::uint8_t>& colour
   std::vector<std::uint8_t> row;
   for (int x = 0; x < 8; ++x) row.insert(row.end(), colour.begin(), colour.end());
   row.resize(2 * row.size());
-  for (std::uint8_t* line = row.data(); state.next_scanline < 8;) jpeg_write_scanlines(&state, &line, 1);
+  for (std::uint8_t* line = row.data(); state.next_scanline < 8;) {
+    if (state.next_scanline == 4) std::ranges::fill(row, 0);
+    jpeg_write_scanlines(&state, &line, 1);
+  }
   jpeg_finish_compress(&state);
   jpeg_destroy_compress(&state);
   return {out, out + size};
@@ -161,7 +164,11 @@ TEST(Images, ExifOrientationIsApplied) {
   for (std::uint8_t orientation = 1; orientation <= 8; ++orientation) {
     const Image image = decode_image(jpeg_of(JCS_GRAYSCALE, {255}, false, orientation));
     EXPECT_EQ(image.width, orientation <= 4 ? 16 : 8);
-    EXPECT_EQ(image.pixels[0] > 128, orientation == 1 || (orientation >= 4 && orientation <= 6)) << int{orientation};
+    const int area = image.height * image.width;
+    const std::array clockwise{0, image.width - 1, area - 1, area - image.width};
+    for (int corner = 0; corner < 4; ++corner) {
+      EXPECT_EQ(image.pixels[3 * clockwise[corner]] > 128, corner == (orientation - 1) % 4) << int{orientation};
+    }
   }
 }
 

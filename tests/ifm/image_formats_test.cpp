@@ -65,6 +65,7 @@ TEST(Squares, AreWhatThePillowRecipesGive) {
   const auto differences = [](Preprocessing::Fit fit, const char* expected) {
     const Image ours = read_square(fixture("large.jpg"), {.resize = 24, .fit = fit});
     const Image pillows = read_image(fixture(expected));
+    EXPECT_EQ(ours.pixels.size(), pillows.pixels.size());
     std::vector<int> steps;
     std::ranges::transform(ours.pixels, pillows.pixels, std::back_inserter(steps),
                            [](int a, int b) { return std::abs(a - b); });
