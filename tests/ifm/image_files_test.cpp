@@ -74,6 +74,21 @@ TEST_P(ImageFiles, StreamingGivesTheSameBatchesInAnyOrderOfSteps) {
     for (int& id : labels) id = examples.at(id).label;
     EXPECT_EQ(labels, batches[0].labels.to_ints());
   }
+  counter.set(9);
+  EXPECT_FALSE(loaders[0]->batch(counter).images.to_floats() == loaders[1]->batch(counter).images.to_floats())
+      << "a step that was not staged has its images, so nothing was streamed";
+}
+
+TEST_P(ImageFiles, EachAugmentationChangesWhatIsLearned) {
+  const auto head_after = [&](const char* name, const Overrides& changes) {
+    run(merged({{"steps", "2"}, {"crop", "1"}, {"shift", "0"}, {"erase", "0"}}, changes), name);
+    return tensors(fmt::format("{}/last.safetensors", name)).at("head.weight");
+  };
+  const HostTensor plain = head_after("plain", {});
+  ASSERT_TRUE(head_after("again", {}) == plain);
+  for (const auto& [name, value] : {std::pair("crop", "0.8"), {"flip", "true"}, {"shift", "0.2"}, {"erase", "0.3"}}) {
+    EXPECT_FALSE(head_after(name, {{name, value}}) == plain) << name;
+  }
 }
 
 TEST_P(ImageFiles, ResumeIsExactWhetherResidentOrStreamed) {
@@ -260,7 +275,7 @@ TEST_P(ImageFiles, PredictionSeesWhatTestingSeesAndNeedsNoData) {
 }
 
 // 37 halves unevenly at every stage.
-TEST_P(ImageFiles, EveryModelLearnsWithDualAndFlowsAndCanBeProbed) {
+TEST_P(ImageFiles, EveryModelGetsGradientsFromDualAndFlowsAndCanBeProbed) {
   for (const std::string& model : model_names()) {
     if (model == "fi-revnet") continue;
     SCOPED_TRACE(model);
@@ -291,10 +306,9 @@ TEST_P(ImageFiles, EveryModelLearnsWithDualAndFlowsAndCanBeProbed) {
 TEST_P(ImageFiles, InitStartsFromAFile) {
   run();
   run({{"init", folder / "run/last.safetensors"}, {"learning-rate", "0"}, {"steps", "1"}, {"seed", "5"}}, "tuned");
-  const auto weight = [&](const char* name) {
-    return read_safetensors(folder / name / "last.safetensors").tensors.at("head.weight");
-  };
-  EXPECT_TRUE(weight("run") == weight("tuned"));
+  for (const char* name : {"blocks.0.conv.weight", "head.weight"}) {
+    EXPECT_TRUE(tensors("run/last.safetensors").at(name) == tensors("tuned/last.safetensors").at(name)) << name;
+  }
 }
 
 TEST(Resizing, KeepsTheMiddleAndAveragesWhatItShrinks) {

@@ -76,10 +76,23 @@ TEST_P(RobustMethods, GroupDroBeatsPlainSteps) {
   EXPECT_GT(robust, worst(run("erm", merged(steps, {{"method", "erm"}}))) + 0.15);
 }
 
+TEST_P(RobustMethods, GroupDrosRateAndAdjustmentEachChangeTheHead) {
+  write_set(true);
+  const auto head_with = [&](const std::string& name, const Overrides& changes) {
+    run(name, merged({{"method", "groupdro"}, {"freeze", "all"}, {"steps", "50"}, {"learning-rate", "0.01"}}, changes));
+    return tensors(name + "/last.safetensors").at("classifier.weight").values;
+  };
+  const std::vector<float> plain = head_with("plain", {});
+  EXPECT_GT(relative_error(head_with("fast", {{"group-rate", "1"}}), plain), 0.01);
+  EXPECT_GT(relative_error(head_with("adjusted", {{"group-adjustment", "50"}}), plain), 0.01);
+}
+
 TEST_P(RobustMethods, ThePlainHeadIsThatOfErmAndScenesReadsNoAttribute) {
   write_set(true);
   const RunResult result = run("known", {{"method", "scenes"}, {"freeze", "all"}});
   EXPECT_EQ(worst(result, "last.plain-head"), worst(run("erm", {{"method", "erm"}, {"freeze", "all"}})));
+  EXPECT_TRUE(tensors("known/last.plain-head.safetensors").at("classifier.weight") ==
+              tensors("erm/last.safetensors").at("classifier.weight"));
   run("unknown", {{"method", "scenes"}, {"freeze", "all"}, {"attribute-columns", "none"}});
   EXPECT_TRUE(tensors("known/last.safetensors") == tensors("unknown/last.safetensors"));
 }

@@ -27,6 +27,7 @@ class Fixture : public testing::Test, protected Runs {
     ASSERT_FALSE(stored.weights.empty());
     for (const auto& [name, step, test] : stored.weights) {
       EXPECT_EQ(again.named(name).step, step);
+      EXPECT_GE(test.figures.size(), 3) << name;
       for (const auto& [figure, value] : test.figures) EXPECT_NEAR(again.named(name).test[figure], value, tolerance);
     }
   }

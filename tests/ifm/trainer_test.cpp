@@ -82,7 +82,9 @@ TEST_P(Trainer, MemoryStaysFlat) {
 }
 
 TEST_P(Trainer, SelectsOnValidationAndEvaluatesAgainToTheSameResult) {
-  const RunResult result = run("run", {{"validations", "7"}, {"precision", "fp32"}});
+  // At this rate the texture is read best early on, so its best weights are not the last.
+  const Overrides changes{{"method", "erm"}, {"learning-rate", "0.03"}, {"validations", "7"}, {"precision", "fp32"}};
+  const RunResult result = run("run", changes);
   const std::vector<Curve> validation = metrics("run").validation;
   ASSERT_EQ(validation.at(0).points.size(), 7);
   const auto best_step = [](const Curve& curve) {
@@ -91,6 +93,11 @@ TEST_P(Trainer, SelectsOnValidationAndEvaluatesAgainToTheSameResult) {
   };
   EXPECT_EQ(result.named("best-digit").step, best_step(validation.at(0)));
   EXPECT_EQ(result.named("best-texture").step, best_step(validation.at(1)));
+  // A run that stops at the selected step has the selected weights as its last.
+  const int step = result.named("best-texture").step;
+  ASSERT_LT(step, 60);
+  EXPECT_THAT([&] { run("cut", changes, {.stop_at = step}); }, fails_with("stopped"));
+  EXPECT_TRUE(tensors("run/best-texture.safetensors") == tensors("cut/last.safetensors"));
   const RunResult again = evaluate_again("run", {{"device", GetParam()}});
   EXPECT_EQ(again.machine, result.machine);
   const RunResult stored = RunResult::read(folder / "run");
