@@ -25,13 +25,15 @@ bool same_on_all_ranks(const std::vector<float>& values) {
 TEST(Ranks, TheirWeightsStayIdenticalThoughTheirImagesDiffer) {
   ASSERT_EQ(kernels::ranks().count, 2);
   DataContext context;
-  for (const char* method : {"ifm", "erm", "ice", "sd", "dual"}) {
+  for (const char* method : {"ifm", "erm", "ice", "sd", "dual", "groupdro"}) {
     const Settings settings = tiny(method);
     const auto data = open_dataset(settings, {}, context);
     Learner learner(settings, *data, context.watch);
+    const TensorMap start = export_tensors(learner.network().model().parameters());
     for (int step = 0; step < 10; ++step) learner.staged_step(step).run();
+    EXPECT_FALSE(export_tensors(learner.network().model().parameters()) == start) << method;
     EXPECT_FALSE(same_on_all_ranks(learner.history().to_floats()));
-    for (const auto& parameters : {learner.network().model().parameters(), learner.method().parameters()}) {
+    for (const auto& parameters : {learner.network().model().parameters(), learner.method().state()}) {
       for (const NamedTensor& each : parameters) {
         EXPECT_TRUE(same_on_all_ranks(each.tensor->to_floats())) << method << ' ' << each.name;
       }
