@@ -118,6 +118,7 @@ void KernelTest::expect(const char* what, const kernels::View& view, Values expe
     expected[index] += before.empty() ? 0 : before[index];
     largest = std::max(largest, std::abs(expected[index]));
   }
+  ASSERT_TRUE(std::isfinite(largest)) << what << " is expected to be infinite, which would allow any error";
   // In fp32 a sum of many terms gathers several roundings.
   const double rounding = view.dtype == DType::i32                                 ? 0
                           : view.dtype == DType::bf16 || arithmetic == DType::bf16 ? 0x1p-8
