@@ -23,6 +23,7 @@ refuses 1 "is not a run" eval run
 exits_with 0 "$ifm" info
 contains out "cnn4"
 exits_with 0 "$ifm" --version
+grep -qxE 'ifm [0-9]+\.[0-9]+\.[0-9]+' out || fail "no version: $(cat out)"
 exits_with 0 "$ifm" --help
 contains out "Examples"
 exits_with 0 "$ifm" train --help
@@ -103,9 +104,10 @@ own = [json.load(open(f"table-runs/erm-set{index}-seed0/result.json"))["test"]["
 assert abs(row["texture"]["mean"] - statistics.mean(own)) + abs(row["texture"]["deviation"] - statistics.stdev(own)) < 1e-12
 assert row["selected_with_shifted_labels"] and row["paper"]["digit"] == 0.1244
 PYTHON
-rm table-runs/sd-set1-seed0/{result.json,state.safetensors}
+rm -r table-runs/sd-set1-seed0 table-runs/sd-set0-seed0/{result.json,state.safetensors}
 exits_with 0 "${reproduce[@]}"
-[[ $(grep -c Training err) == 1 ]] || fail "finished runs were trained again"
+[[ $(grep -c "Training cnn4" err) == 1 ]] || fail "not just the missing run was trained: $(cat err)"
+contains err "the weights are only tested"
 contains out "synthetic"
 contains out "with --steps 3"
 contains out "Heads refitted on 100 shifted labels"

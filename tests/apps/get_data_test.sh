@@ -55,7 +55,8 @@ tar -czf site/cifar.tar.gz cifar-10-batches-bin
 for _ in 1 2; do exits_with 0 "$get_data" "my photos" waterbirds bar cifar10; done
 contains out 'ifm train --data my\ photos/bar '
 [[ $(grep -cE 'GET /(birds|bar|cifar)' requests) == 3 ]] || fail "each set was not downloaded once"
-[[ $(ls -Am "my photos" "my photos/bar") == *"bar, cifar10, waterbirds"*"test, train" ]] || fail "other files came"
+[[ $(ls -Am "my photos") == "bar, cifar10, waterbirds" && $(ls -Am "my photos/bar") == "test, train" ]] ||
+  fail "other files came"
 contains "my photos/waterbirds/metadata.csv" path,y
 contains "my photos/bar/train/pole vaulting/pole vaulting_0.jpg" pole
 contains "my photos/bar/test/diving/diving_2.jpg" diving
