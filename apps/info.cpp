@@ -15,16 +15,16 @@ void print_info() {
     gpu = fmt::format("{}, {} multiprocessors, {} MB", target.device.description(), info.multiprocessors,
                       info.memory_bytes / 1'000'000);
   }
-  const Table table{
-      {{"version", INFOFLOW_VERSION},
-       {"libraries", fmt::format("{}, {}", kernels::cuda::library_versions(), kernels::cpu::library_versions())},
-       {"cpu", Device::cpu().description()},
-       {"gpu", gpu},
-       {"ranks", INFOFLOW_RANKS},
-       {"auto", fmt::format("{} in {}", target.device.name(), target.precision())},
-       {"models", fmt::format("{}", fmt::join(model_names(), ", "))},
-       {"methods", fmt::format("{}", fmt::join(method_names(), ", "))}},
-      2};
+  const Table table{.rows = {{"version", INFOFLOW_VERSION},
+                             {"libraries", fmt::format("{}, {}", kernels::cuda::library_versions(),
+                                                       kernels::cpu::library_versions())},
+                             {"cpu", Device::cpu().description()},
+                             {"gpu", gpu},
+                             {"ranks", INFOFLOW_RANKS},
+                             {"auto", fmt::format("{} in {}", target.device.name(), target.precision())},
+                             {"models", fmt::format("{}", fmt::join(model_names(), ", "))},
+                             {"methods", fmt::format("{}", fmt::join(method_names(), ", "))}},
+                    .text_columns = 2};
   fmt::print("{}", table.plain());
 }
 

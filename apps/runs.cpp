@@ -15,7 +15,7 @@ namespace {
 std::string probe_text(const ProbeResult& result) {
   std::string text;
   for (const auto& [name, layers] : result.attributes) {
-    Table table{{{"layer"}}};
+    Table table{.rows = {{"layer"}}};
     for (const auto& point : layers[0].points) table.rows[0].push_back(std::to_string(point.first));
     for (const Curve& layer : layers) {
       table.rows.push_back({layer.name});

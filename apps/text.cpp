@@ -84,7 +84,7 @@ std::string Table::markdown() const {
 
 Table group_table(const RunResult& result, std::size_t most) {
   const std::vector<GroupScore>& groups = result.weights[0].test.groups;
-  Table table{{{"label"}}, 1 + static_cast<int>(groups[0].attributes.size())};
+  Table table{.rows = {{"label"}}, .text_columns = 1 + static_cast<int>(groups[0].attributes.size())};
   for (const auto& attribute : groups[0].attributes) table.rows[0].push_back(attribute.first);
   table.rows[0].emplace_back("images");
   for (const WeightsResult& weights : result.weights) table.rows[0].push_back(weights.name);
@@ -124,7 +124,7 @@ std::vector<std::string> result_notes(const RunResult& result) {
 std::string result_text(const RunResult& result) {
   constexpr std::size_t kMostGroups = 20;
   const Scores& first = result.weights[0].test;
-  Table table{{{"weights", "step"}}};
+  Table table{.rows = {{"weights", "step"}}};
   for (const Figure& figure : first.figures) table.rows[0].push_back(figure.name);
   for (const auto& [name, step, test] : result.weights) {
     table.rows.push_back({name, std::to_string(step)});
@@ -145,7 +145,7 @@ std::string result_text(const RunResult& result) {
 }
 
 Table launch_table(const std::vector<LaunchTime>& times, const Ceilings& ceilings) {
-  Table table{{{"name", "microseconds", "GFLOP/s", "GB/s"}}};
+  Table table{.rows = {{"name", "microseconds", "GFLOP/s", "GB/s"}}};
   for (const auto& [name, seconds, flops, bytes] : times) {
     table.rows.push_back({name, fmt::format("{:.1f}", seconds * 1e6), rate_text(flops, seconds, ceilings.flops),
                           rate_text(bytes, seconds, ceilings.bytes)});

@@ -26,7 +26,7 @@ class Profiler {
 
   std::string text() const {
     std::vector<LaunchTime> means = totals_;
-    LaunchTime whole{"all"};
+    LaunchTime whole{.name = "all"};
     for (LaunchTime& time : means) {
       time.seconds /= std::max(1, steps_ - 1);
       whole.seconds += time.seconds;

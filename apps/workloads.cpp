@@ -78,8 +78,8 @@ Workload prediction(const Settings& settings, const Target& target) {
 }
 
 Tensor random_map(const Target& target, const Shape& shape) {
-  return with_gradient(
-      random_normal({{.stream = static_cast<std::uint32_t>(shape[1])}, {}, target.device}, shape, target.dtype));
+  return with_gradient(random_normal(
+      {.random = {.stream = static_cast<std::uint32_t>(shape[1])}, .device = target.device}, shape, target.dtype));
 }
 
 Workload recorded(const Settings& settings, const Target& target, const std::function<void()>& step) {
@@ -101,7 +101,7 @@ Workload upsampling(const Settings& settings, const Target& target) {
   const int images = target.device.is_cuda() ? 256 : 64;
   const Tensor x = random_map(target, {images, 64, 64, 64});
   const Tensor dy = random_map(target, {images, 128, 128, 64});
-  return recorded(settings, target, [&] { upsample_bilinear(x, {128, 128}).node()->backward(dy); });
+  return recorded(settings, target, [&] { upsample_bilinear(x, {.height = 128, .width = 128}).node()->backward(dy); });
 }
 
 struct Entry {
@@ -115,20 +115,20 @@ Overrides on_noise(const char* model, const char* size, const char* batch, const
 }
 
 const std::array<Entry, 14> kWorkloads{{
-    {"erm", {{"method", "erm"}}, training_step},
-    {"small", {{"batch", "32"}}, training_step},
-    {"paper", {}, training_step},
-    {"large", {{"batch", "1024"}, {"samples", "64"}}, training_step},
-    {"flow", {}, one_flow},
-    {"upsample", {}, upsampling},
-    {"resnet-32", on_noise("resnet18-small", "32", "128"), training_step},
-    {"resnet-224", on_noise("resnet18", "224", "32"), training_step},
-    {"resnet-32-erm", on_noise("resnet18-small", "32", "128", "erm"), training_step},
-    {"resnet-224-erm", on_noise("resnet18", "224", "32", "erm"), training_step},
-    {"predict-1", on_noise("resnet18", "224", "1"), prediction},
-    {"predict-256", on_noise("resnet18", "224", "256"), prediction},
-    {"dinov2-small", on_noise("dinov2-small", "224", "8", "erm"), prediction},
-    {"dinov2-base", on_noise("dinov2-base", "224", "8", "erm"), prediction},
+    {.name = "erm", .changes = {{"method", "erm"}}, .make = training_step},
+    {.name = "small", .changes = {{"batch", "32"}}, .make = training_step},
+    {.name = "paper", .make = training_step},
+    {.name = "large", .changes = {{"batch", "1024"}, {"samples", "64"}}, .make = training_step},
+    {.name = "flow", .make = one_flow},
+    {.name = "upsample", .make = upsampling},
+    {.name = "resnet-32", .changes = on_noise("resnet18-small", "32", "128"), .make = training_step},
+    {.name = "resnet-224", .changes = on_noise("resnet18", "224", "32"), .make = training_step},
+    {.name = "resnet-32-erm", .changes = on_noise("resnet18-small", "32", "128", "erm"), .make = training_step},
+    {.name = "resnet-224-erm", .changes = on_noise("resnet18", "224", "32", "erm"), .make = training_step},
+    {.name = "predict-1", .changes = on_noise("resnet18", "224", "1"), .make = prediction},
+    {.name = "predict-256", .changes = on_noise("resnet18", "224", "256"), .make = prediction},
+    {.name = "dinov2-small", .changes = on_noise("dinov2-small", "224", "8", "erm"), .make = prediction},
+    {.name = "dinov2-base", .changes = on_noise("dinov2-base", "224", "8", "erm"), .make = prediction},
 }};
 
 }  // namespace

@@ -46,6 +46,7 @@ void Program::run() {
   }
   if (!graph_) {
     std::vector<kernels::cuda::GraphTask> tasks;
+    tasks.reserve(launches_.size());
     for (std::size_t index = 0; index < launches_.size(); ++index) {
       tasks.push_back({[&launch = *launches_[index]] { run_in_range(launch); }, waits_for_[index]});
     }

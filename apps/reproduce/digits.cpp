@@ -29,8 +29,9 @@ std::vector<PlannedRun> plan_runs(const Experiment& experiment, const std::set<i
 Table to_table(const std::vector<RowResult>& results, const char* emphasis) {
   const bool beside_paper =
       std::ranges::any_of(results, [](const RowResult& result) { return result.row.paper_digit.has_value(); });
-  Table table{{{"Model", "Weights", "Runs", "Digit %", "Texture %", "Aligned %", "Paper's digit", "Paper's texture"}},
-              2};
+  Table table{
+      .rows = {{"Model", "Weights", "Runs", "Digit %", "Texture %", "Aligned %", "Paper's digit", "Paper's texture"}},
+      .text_columns = 2};
   std::string group;
   for (const auto& [row, runs, diverged, digit, texture, aligned] : results) {
     if (row.group != group) table.rows.push_back({fmt::format("{0}{1}:{0}", emphasis, row.group)});

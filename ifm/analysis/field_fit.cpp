@@ -31,7 +31,7 @@ FieldFit::FieldFit(const Embedded& field, const Embedded& old, int classes, Devi
     examples_.push_back(old.examples[id]);
     std::ranges::copy(old.features.row(id), std::back_inserter(features_.values));
   }
-  solver_.emplace(features_, device);
+  solver_ = std::make_unique<LinearFit>(features_, device);
 }
 
 std::vector<double> FieldFit::shares() const {

@@ -37,7 +37,7 @@ class FieldFit {
   Rows field_, old_;  // of these two
   std::vector<Example> examples_;
   FeatureTable features_;
-  std::optional<LinearFit> solver_;
+  std::unique_ptr<LinearFit> solver_;
 };
 
 }  // namespace infoflow

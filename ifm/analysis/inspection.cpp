@@ -55,10 +55,10 @@ std::vector<Specimen> varied_examples(const Dataset& data, const Split& split, s
 }
 
 HeatMaps split_by_example(const NamedMap& map) {
-  HeatMaps result{map.name};
+  HeatMaps result{.name = map.name};
   for (int index = 0; index < map.values.extent(0); ++index) {
-    result.of_example.push_back(
-        {{map.values.extent(1), map.values.extent(2)}, slice(map.values, 0, index, index + 1).to_floats()});
+    result.of_example.push_back({.shape = {map.values.extent(1), map.values.extent(2)},
+                                 .values = slice(map.values, 0, index, index + 1).to_floats()});
   }
   return result;
 }

@@ -72,7 +72,7 @@ class Task {
         .weights = sample.weights, .penalty = penalty, .tolerance = kFoldTolerance, .poll = request_.poll};
     for (const int index : held_out) goal.weights[index] = 0;
     problem->solve(goal, solution);
-    return {fitted_classes(), problem->logits(solution)};
+    return {.columns = fitted_classes(), .values = problem->logits(solution)};
   }
 
   // Fits all rows.
@@ -147,7 +147,7 @@ std::vector<std::vector<int>> folds_to_score(const FitSample& sample, int seed) 
 Choice choose_penalty(const Task& task, int seed) {
   const FitSample& sample = task.sample;
   // With fewer rows to a class than there are folds, the scores mislead. The weights then get a unit Gaussian prior.
-  Choice best{1.0 / sample.weighted_rows(), task.problem->zeros()};
+  Choice best{.penalty = 1.0 / sample.weighted_rows(), .start = task.problem->zeros()};
   if (sample.weighted_rows() < LinearFit::kFolds * task.fitted_classes()) return best;
 
   const std::vector<std::vector<int>> folds = folds_to_score(sample, seed);
@@ -167,7 +167,7 @@ Choice choose_penalty(const Task& task, int seed) {
     }
     const double score = total / weight;
     const double gain = least - score;
-    if (gain > 0) best = {penalty, solutions[0]};
+    if (gain > 0) best = {.penalty = penalty, .start = solutions[0]};
     if (penalty <= kWeakPenalty && gain <= std::clamp(last_gain, 0.0, kSmallestGain)) break;
     last_gain = gain;
     least = std::min(least, score);
@@ -226,7 +226,7 @@ std::vector<FeatureTable> LinearFit::out_of_fold_logits(const FitRequest& reques
   require(folds >= 2 && sample.weighted_rows() >= 2, "cross-validation needs two folds and two rows, not {} and {}",
           folds, sample.weighted_rows());
   const std::vector absent(count_elements({sample.size(), request.classes}), kAbsentLogit);
-  std::vector tables(penalties.size(), FeatureTable{request.classes, absent});
+  std::vector tables(penalties.size(), FeatureTable{.columns = request.classes, .values = absent});
   for (const std::vector<int>& fold : sample.deal(std::min(folds, sample.weighted_rows()), request.seed)) {
     Solution solution = task.problem->zeros();
     for (std::size_t place = 0; place < penalties.size(); ++place) {

@@ -67,6 +67,7 @@ std::vector<double> LogisticProblem::step_sizes(double loss, double penalty) con
   // A row's p (1 - p), summed over the classes, is at most 1, and shrinks with the row's loss.
   const double curvature = std::clamp(loss, kSmallestLoss, 1.0) / bias_.count();
   std::vector<double> sizes;
+  sizes.reserve(weight_.count() + bias_.count());
   for (int index = 0; index < weight_.count(); ++index) {
     sizes.push_back(1 / std::sqrt(curvature * variances_[index % variances_.size()] + penalty));
   }

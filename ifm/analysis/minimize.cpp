@@ -41,7 +41,7 @@ void minimize(const SmoothFunction& function, std::vector<double>& point, int mo
   settings.epsilon = 0;
   settings.max_iterations = most_iterations;
   settings.max_linesearch = kMostTrialsInALine;
-  Search search{function};
+  Search search{.function = function};
   const int status =
       lbfgs(static_cast<int>(point.size()), point.data(), nullptr, evaluate, nullptr, &search, &settings);
   if (search.failure) std::rethrow_exception(search.failure);

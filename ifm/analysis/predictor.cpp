@@ -50,7 +50,7 @@ void FileLoader::stage(int step) {
   records_.assign(bytes_);
 }
 
-Predictor::Predictor(const StoredRun& run, PredictOptions options)
+Predictor::Predictor(const StoredRun& run, const PredictOptions& options)
     : top_(options.top), use_graph_(run.settings()[kGraph]), schema_(run.schema()) {
   WeightsName chosen =
       WeightsName::parse(options.weights.empty() ? run.default_weights() : options.weights, run.heads());
@@ -65,7 +65,7 @@ Predictor::Predictor(const StoredRun& run, PredictOptions options)
   }
   const StoredWeights weights = run.read(chosen.weights);
   step_ = weights.step;
-  network_.emplace(run.network(weights, schema_));
+  network_ = std::make_unique<Network>(run.network(weights, schema_));
 }
 
 std::vector<std::string> Predictor::predict(const std::vector<Path>& files,

@@ -1,8 +1,6 @@
 // A trained model's guesses for image files. It needs the run's weights, and not its data.
 #pragma once
 
-#include <optional>
-
 #include "ifm/analysis/pass.h"
 #include "ifm/run/stored_run.h"
 
@@ -26,7 +24,7 @@ struct PredictOptions {
 
 class Predictor {
  public:
-  Predictor(const StoredRun& run, PredictOptions options);
+  Predictor(const StoredRun& run, const PredictOptions& options);
 
   // Such as "best-accuracy" or "last.texture-head".
   const std::string& weights() const { return name_; }
@@ -43,7 +41,7 @@ class Predictor {
   std::string name_;
   std::size_t head_ = 0;  // among a pass's logits
   Schema schema_;
-  std::optional<Network> network_;
+  std::unique_ptr<Network> network_;
 };
 
 // Decodes each batch's files when it is staged. One that cannot be read leaves its row as it was.

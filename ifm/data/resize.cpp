@@ -58,7 +58,8 @@ INFOFLOW_WIDE_CLONE Image scaled_across(const Image& image, const Filter& column
   const std::size_t side = columns.first.size();
   const std::size_t in_length = 3 * image.width;
   const int taps = columns.taps;
-  Image scaled{image.height, static_cast<int>(side), std::vector<std::uint8_t>(3 * side * height)};
+  Image scaled{
+      .height = image.height, .width = static_cast<int>(side), .pixels = std::vector<std::uint8_t>(3 * side * height)};
   std::vector<int> in(kRows * in_length + 1);
   std::vector<int> out(kRows * (3 * side + 1));
   for (std::size_t top = 0; top < height; top += kRows) {
@@ -91,7 +92,8 @@ INFOFLOW_WIDE_CLONE Image scaled_across(const Image& image, const Filter& column
 INFOFLOW_WIDE_CLONE Image scaled_down(const Image& image, const Filter& rows) {
   const std::size_t side = rows.first.size();
   const std::size_t length = 3 * image.width;
-  Image scaled{static_cast<int>(side), image.width, std::vector<std::uint8_t>(length * side)};
+  Image scaled{
+      .height = static_cast<int>(side), .width = image.width, .pixels = std::vector<std::uint8_t>(length * side)};
   std::vector<int> line(length);
   for (std::size_t y = 0; y < side; ++y) {
     std::ranges::fill(line, kHalf);
@@ -115,7 +117,7 @@ Image central_square(const Image& image, int side) {
   const Filter columns(image.width, std::int64_t{image.width} * side / shorter, side);
   const int left = columns.first.front();
   const int length = 3 * (columns.first.back() + columns.taps - left);
-  Image square{side, side, std::vector<std::uint8_t>(3 * side * side)};
+  Image square{.height = side, .width = side, .pixels = std::vector<std::uint8_t>(3 * side * side)};
   std::vector<float> line(length + 1);
   std::vector<float> row(3 * side + 1);
   for (int y = 0; y < side; ++y) {

@@ -33,7 +33,8 @@ class Dual final : public Method {
     optimizers_.push_back(
         std::make_unique<Optimizer>(std::vector{head}, optimizer_options(settings_), context.dtype()));
     if (settings_[kIfmWeight] == 0) return;
-    add_child("flows", flows_.emplace(context));
+    flows_ = std::make_unique<Flows>(context);
+    add_child("flows", *flows_);
     optimizers_.push_back(flows_->make_optimizer(context.dtype()));
   }
 
@@ -58,7 +59,7 @@ class Dual final : public Method {
   }
 
  private:
-  std::optional<Flows> flows_;
+  std::unique_ptr<Flows> flows_;
 };
 
 // Found by a search on validation data. Weaker decay lets the shape head pick up what is left of the texture.

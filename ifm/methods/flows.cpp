@@ -138,15 +138,15 @@ std::vector<NamedMap> Flows::score_maps(const std::vector<Tensor>& taps) const {
   std::vector<NamedMap> maps;
   maps.reserve(links_.size());
   for (const Link& link : links_) {
-    maps.push_back({link.info.name, link.flow->score_map(taps[link.fine], taps[link.coarse])});
+    maps.push_back({.name = link.info.name, .values = link.flow->score_map(taps[link.fine], taps[link.coarse])});
   }
   return maps;
 }
 
 // The critics need Adam: under SGD they diverge.
 std::unique_ptr<Optimizer> Flows::make_optimizer(DType dtype) const {
-  return std::make_unique<Optimizer>(parameters(),
-                                     OptimizerOptions{.rule = Rule::adamw, .learning_rate = {learning_rate_}}, dtype);
+  return std::make_unique<Optimizer>(
+      parameters(), OptimizerOptions{.rule = Rule::adamw, .learning_rate = {.peak = learning_rate_}}, dtype);
 }
 
 }  // namespace infoflow

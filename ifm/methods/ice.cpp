@@ -37,7 +37,8 @@ class Ice final : public Method {
     require<UsageError>(dynamic_cast<const BijectiveModel*>(&network_.model()) != nullptr,
                         "--method ice needs a bijective model: use --model fi-revnet");
     add_child("nuisance", nuisance_classifier_);
-    const OptimizerOptions options{.rule = Rule::adamax, .learning_rate = {static_cast<float>(settings_[kCriticRate])}};
+    const OptimizerOptions options{.rule = Rule::adamax,
+                                   .learning_rate = {.peak = static_cast<float>(settings_[kCriticRate])}};
     optimizers_.push_back(std::make_unique<Optimizer>(parameters(), options, context.dtype()));
     std::vector<float> mask(values_, 1.0F);
     std::fill_n(mask.begin(), data_.schema().classes(), 0.0F);

@@ -31,14 +31,20 @@ Restyled restyle(const Tensor& images, const Tensor& labels, const Tensor& stren
     return linear(permute(linear(planes, matrix), {0, 2, 1}), matrix);
   };
   const Tensor luminances = Tensor::empty({count, side, side}, DType::f32, device);
-  launch(device, kernels::Luminance{images.in(), luminances.out()});
+  launch(device, kernels::Luminance{.images = images.in(), .planes = luminances.out()});
   const Tensor spectra = transform(luminances);
   const Tensor swapped = Tensor::empty(spectra.shape(), DType::f32, device);
-  launch(device, kernels::SwapSpectrum{spectra.in(), strengths.in(), side, swapped.out()});
+  launch(device, kernels::SwapSpectrum{
+                     .spectra = spectra.in(), .strengths = strengths.in(), .side = side, .swapped = swapped.out()});
   const Tensor keys = transform(swapped);
-  Restyled result{Tensor::empty(images.shape(), images.dtype(), device), Tensor::empty({count}, DType::i32, device)};
-  launch(device, kernels::SwapPalette{images.in(), keys.in(), luminances.in(), labels.in(), result.images.out(),
-                                      result.texture_labels.out()});
+  Restyled result{.images = Tensor::empty(images.shape(), images.dtype(), device),
+                  .texture_labels = Tensor::empty({count}, DType::i32, device)};
+  launch(device, kernels::SwapPalette{.images = images.in(),
+                                      .keys = keys.in(),
+                                      .luminances = luminances.in(),
+                                      .labels = labels.in(),
+                                      .restyled = result.images.out(),
+                                      .partner_labels = result.texture_labels.out()});
   return result;
 }
 

@@ -44,7 +44,8 @@ std::vector<CatalogueEntry> list_all() {
     const std::string heading =
         owners.empty() ? group->title : fmt::format("{} (--method {})", group->title, fmt::join(owners, ", "));
     for (const AnySetting* setting : group->settings) {
-      if (std::ranges::count(entries, setting, &CatalogueEntry::setting) == 0) entries.push_back({setting, heading});
+      if (std::ranges::count(entries, setting, &CatalogueEntry::setting) == 0)
+        entries.push_back({.setting = setting, .heading = heading});
     }
   }
   return entries;

@@ -104,8 +104,11 @@ void draw_digit(int example, int digit, std::uint8_t* pixels) {
 
 Shapes synthetic_digits() {
   constexpr int kCount = kTrain + 2 * kHeldOut;
-  Shapes shapes{std::vector<std::uint8_t>(kCount * kShapeSide * kShapeSide), std::vector<int>(kCount), kTrain, kHeldOut,
-                kHeldOut};
+  Shapes shapes{.pixels = std::vector<std::uint8_t>(kCount * kShapeSide * kShapeSide),
+                .labels = std::vector<int>(kCount),
+                .train = kTrain,
+                .validation = kHeldOut,
+                .test = kHeldOut};
 #pragma omp parallel for
   for (int example = 0; example < kCount; ++example) {
     shapes.labels[example] = example % 10;

@@ -66,7 +66,7 @@ struct Pattern {
 Image draw_texture(int kind, int index) {
   const Pattern pattern{random_stream(index, fmt::format("synthetic texture {}", kind))};
   const float hue = 0.1F * static_cast<float>(kind * 3 % 10) + 0.37F * static_cast<float>(index);
-  Image image{kSide, kSide};
+  Image image{.height = kSide, .width = kSide};
   for (int pixel = 0; pixel < kSide * kSide; ++pixel) {
     const int row = pixel / kSide;
     const auto x = static_cast<float>(pixel % kSide);

@@ -18,7 +18,7 @@ constexpr std::array kImageSuffixes{".jpg", ".jpeg", ".jfif", ".png",  ".bmp", "
 bool is_image(const Path& file) { return std::ranges::count(kImageSuffixes, lower_case(file.extension())) > 0; }
 
 Image top_left(const Image& image, int side) {
-  Image corner{std::min(image.height, side), std::min(image.width, side)};
+  Image corner{.height = std::min(image.height, side), .width = std::min(image.width, side)};
   for (int y = 0; y < corner.height; ++y) {
     const auto row = image.pixels.begin() + 3 * y * image.width;
     corner.pixels.insert(corner.pixels.end(), row, row + 3 * corner.width);

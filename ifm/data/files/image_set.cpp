@@ -79,7 +79,7 @@ void take_decoded(Listing& listing, const ImageCache& cache) {
     image.record = record;
     image.identity = cache.identity(record);
     if (!cache.failure(record).empty())
-      listing.left_out.push_back({image.name, "as unreadable: " + cache.failure(record)});
+      listing.left_out.push_back({.name = image.name, .reason = "as unreadable: " + cache.failure(record)});
   }
   std::erase_if(listing.images, [&](const ListedImage& image) { return !cache.failure(image.record).empty(); });
 }
@@ -99,10 +99,11 @@ void fill_parts(ImageSet& set, const Listing& listing, const std::vector<Identit
         examples.push_back(
             {.record = image.record, .label = image.label, .cue = image.cue, .identity = image.identity});
       } else if (part == Part::test) {
-        set.left_out.push_back({image.name, "from testing, as the same as a training or validation image"});
+        set.left_out.push_back(
+            {.name = image.name, .reason = "from testing, as the same as a training or validation image"});
         ++set.seen_left_out;
       } else if (is_fitted) {
-        set.left_out.push_back({image.name, "from validation, as the same as a training image"});
+        set.left_out.push_back({.name = image.name, .reason = "from validation, as the same as a training image"});
       }
     }
     // Runs of 0.2.0 may have one folder's images as both held-out parts, and must still open.
@@ -171,8 +172,8 @@ ImageSet load_image_set(const ImageSurvey& survey, const Preprocessing& wanted, 
   const auto cache = std::make_shared<const ImageCache>(listing, listing.schema.input, request);
   take_decoded(listing, *cache);
 
-  std::vector<std::optional<Part>> given_parts;
-  for (const ListedImage& image : listing.images) given_parts.push_back(image.part);
+  std::vector<std::optional<Part>> given_parts(listing.images.size());
+  std::ranges::transform(listing.images, given_parts.begin(), &ListedImage::part);
   const bool gives_test = listing.gives(Part::test);
   std::vector<Part> drawn =
       complete_split(listing, request.given.split_seed.value_or(request.inherited.split_seed.value_or(0)));

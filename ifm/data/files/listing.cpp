@@ -50,7 +50,7 @@ std::optional<Listing> list_manifests_of_parts(const ImageSetRequest& request) {
   Listing listing = list_manifest(whole, request.source, request);
   for (const Path& folder : others) {
     for (const std::string& name : FolderScan(folder).images) {
-      listing.left_out.push_back({folder.filename() / name, kUnlabelled});
+      listing.left_out.push_back({.name = folder.filename() / name, .reason = kUnlabelled});
     }
   }
   return listing;
@@ -95,7 +95,7 @@ void hold_out(Listing& listing, const ImageSetRequest& request) {
     if (value != kUnknown && is_held(attribute->values[value])) {
       image.part = Part::test;
     } else if (image.part == Part::test) {
-      listing.left_out.push_back({image.name, "in the test part of a domain that is not held out"});
+      listing.left_out.push_back({.name = image.name, .reason = "in the test part of a domain that is not held out"});
       continue;
     }
     kept.push_back(std::move(image));

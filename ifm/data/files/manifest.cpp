@@ -23,11 +23,12 @@ class Manifest {
     if (!columns_.split && !columns_.split_is_refused && !table_.files[0].part && rules_ >= 2) take_parts_from_paths();
     Categories classes = categories(columns_.label, false);
     for (std::size_t index = 0; index < rows_.size(); ++index) listing_.images[index].label = classes.places[index];
-    listing_.schema.label = {"label", std::move(classes.names)};
+    listing_.schema.label = {.name = "label", .values = std::move(classes.names)};
     for (const int column : columns_.attributes) {
       Categories values = categories(column, rules_ >= 2);
       if (values.names.empty()) continue;
-      listing_.add_attribute({lower_case(composed(table_.header[column])), std::move(values.names)}, values.places);
+      listing_.add_attribute({.name = lower_case(composed(table_.header[column])), .values = std::move(values.names)},
+                             values.places);
     }
     if (columns_.family) add_families(*columns_.family);
     if (columns_.split && lower_case(table_.header[*columns_.split]) != "split") {
@@ -61,7 +62,7 @@ class Manifest {
       if (!is_new) fail("{} and {} both name {}", table_.where(*first->second), table_.where(row), name);
       const std::optional<Part> part = part_of(row);
       if (part == Part::test && table_.cell(row, columns_.label).empty()) {
-        listing_.left_out.push_back({name, kUnlabelled});
+        listing_.left_out.push_back({.name = name, .reason = kUnlabelled});
         continue;
       }
       listing_.images.push_back({.name = name, .part = part});

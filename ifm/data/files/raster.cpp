@@ -42,7 +42,8 @@ Image upright(Image stored, int orientation) {
   const bool transposed = transposes(orientation);
   const bool flip_x = orientation == 2 || orientation == 3 || orientation >= 7;
   const bool flip_y = orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
-  Image image{stored.height, stored.width, std::vector<std::uint8_t>(stored.pixels.size())};
+  Image image{
+      .height = stored.height, .width = stored.width, .pixels = std::vector<std::uint8_t>(stored.pixels.size())};
   if (transposed) std::swap(image.height, image.width);
   for (int y = 0; y < stored.height; ++y) {
     for (int x = 0; x < stored.width; ++x) {
@@ -63,7 +64,7 @@ Raster decode_raster(std::string_view bytes, const RasterRequest& request) {
 }
 
 Image to_image(Raster raster, const DecodeOptions& options) {
-  Image image{raster.height, raster.width};
+  Image image{.height = raster.height, .width = raster.width};
   if (raster.is_deep) {
     image.pixels = to_rgb(raster, raster.deep, options.deep_black, options.deep_white, options.background);
   } else if (raster.channels != 3) {

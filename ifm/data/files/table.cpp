@@ -116,7 +116,7 @@ Table parse_csv(std::string_view text, const std::string& name) {
   require(sheet.complete, "row {} of {} has a stray or unclosed quote", sheet.next_number, name);
   const Table::Row* header = header_of(sheet);
   require(header != nullptr, "{} needs a header, with columns for the path and the label", name);
-  Table table{.files = {{name}}, .header = header->cells};
+  Table table{.files = {{.name = name}}, .header = header->cells};
   table.rows.assign(std::make_move_iterator(sheet.rows.begin() + (header - sheet.rows.data()) + 1),
                     std::make_move_iterator(sheet.rows.end()));
   for (const Table::Row& row : table.rows) {
@@ -127,7 +127,7 @@ Table parse_csv(std::string_view text, const std::string& name) {
 }
 
 Table parse_json_lines(std::string_view text, const std::string& name) {
-  Table table{.files = {{name}}};
+  Table table{.files = {{.name = name}}};
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   for (int number = 1; !text.empty(); ++number) {
     const std::string_view line = text.substr(0, text.find_first_of("\r\n"));

@@ -64,7 +64,8 @@ class Tree {
   Tree(const Path& root, const ImageSetRequest& request) : request_(request), listing_{.root = root} {
     FolderScan scan(root);
     require(!scan.images.empty(), "{} has no images", root.string());
-    for (const std::string& name : scan.empty_folders) listing_.left_out.push_back({name, "as an empty folder"});
+    for (const std::string& name : scan.empty_folders)
+      listing_.left_out.push_back({.name = name, .reason = "as an empty folder"});
     if (!scan.other_files.empty()) listing_.notes.push_back("Not taken for images: " + some_of(scan.other_files, 3));
     leaves_ = leaves_of(std::move(scan.images), request.rules);
     const bool is_flat = std::ranges::all_of(leaves_, [](const Leaf& leaf) {
@@ -94,10 +95,10 @@ class Tree {
     }
     Categories labels = categories_of(classes);
     for (std::size_t index = 0; index < classes.size(); ++index) listing_.images[index].label = labels.places[index];
-    listing_.schema.label = {"label", std::move(labels.names)};
+    listing_.schema.label = {.name = "label", .values = std::move(labels.names)};
     if (has_domains) {
       Categories found = categories_of(domains);
-      listing_.add_attribute({"domain", std::move(found.names)}, found.places);
+      listing_.add_attribute({.name = "domain", .values = std::move(found.names)}, found.places);
       if (!class_in_name_ && !level_ && request_.given.hold_out.empty()) {
         listing_.notes.emplace_back(
             "The folders are read as DOMAIN/CLASS. If the outer ones are the classes, give --class-level 1");
@@ -173,7 +174,7 @@ class Tree {
     };
     for (const Leaf& leaf : leaves_) {
       if (!is_left(leaf)) continue;
-      for (const std::string& image : leaf.images) listing_.left_out.push_back({image, kUnlabelled});
+      for (const std::string& image : leaf.images) listing_.left_out.push_back({.name = image, .reason = kUnlabelled});
     }
     std::erase_if(leaves_, is_left);
   }

@@ -34,14 +34,15 @@ struct Format {
 };
 
 // Each names its loader, since libvips would also open a PDF, an SVG or a video.
-constexpr std::array<Format, 8> kFormats{{{"WebP", 8, "WEBP", "vips_webpload_buffer"},
-                                          {"TIFF", 0, "II*\0"sv, "vips_tiffload_buffer"},
-                                          {"TIFF", 0, "MM\0*"sv, "vips_tiffload_buffer"},
-                                          {"TIFF", 0, "II+\0"sv, "vips_tiffload_buffer"},
-                                          {"TIFF", 0, "MM\0+"sv, "vips_tiffload_buffer"},
-                                          {"BMP", 0, "BM", "vips_magickload_buffer"},
-                                          {"GIF", 0, "GIF8", "vips_gifload_buffer"},
-                                          {"HEIC or AVIF", 4, "ftyp", "vips_heifload_buffer"}}};
+constexpr std::array<Format, 8> kFormats{
+    {{.name = "WebP", .offset = 8, .signature = "WEBP", .loader = "vips_webpload_buffer"},
+     {.name = "TIFF", .offset = 0, .signature = "II*\0"sv, .loader = "vips_tiffload_buffer"},
+     {.name = "TIFF", .offset = 0, .signature = "MM\0*"sv, .loader = "vips_tiffload_buffer"},
+     {.name = "TIFF", .offset = 0, .signature = "II+\0"sv, .loader = "vips_tiffload_buffer"},
+     {.name = "TIFF", .offset = 0, .signature = "MM\0+"sv, .loader = "vips_tiffload_buffer"},
+     {.name = "BMP", .offset = 0, .signature = "BM", .loader = "vips_magickload_buffer"},
+     {.name = "GIF", .offset = 0, .signature = "GIF8", .loader = "vips_gifload_buffer"},
+     {.name = "HEIC or AVIF", .offset = 4, .signature = "ftyp", .loader = "vips_heifload_buffer"}}};
 
 class Vips {
  public:
@@ -87,7 +88,8 @@ class Vips {
         get<void*(VipsImage*, std::size_t*)>("vips_image_write_to_memory")(image.get(), &size),
         get<void(void*)>("g_free"));
     const auto* first = static_cast<const Sample*>(memory.get());
-    return memory ? std::vector(first, first + size / sizeof(Sample)) : std::vector<Sample>();
+    const std::size_t count = size / sizeof(Sample);
+    return memory ? std::vector(first, first + count) : std::vector<Sample>();
   }
 
  private:
