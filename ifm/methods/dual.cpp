@@ -47,8 +47,9 @@ class Dual final : public Method {
     const ModelOutput output = network_.forward({.images = restyled.images}, {.training = true});
     std::vector<Term> terms = flows_ ? flows_->terms(output.taps, counter) : std::vector<Term>{};
     const Scope scope("heads");
-    Term texture =
-        classification(network_.head(kTexture)(output.features), {.labels = restyled.texture_labels}, kTexture);
+    const Batch partners{.labels = restyled.texture_labels,
+                         .weights = batch.weights ? rotate(batch.weights, 0, 1) : Tensor()};
+    Term texture = classification(network_.head(kTexture)(output.features), partners, kTexture);
     texture.loss.weight = Tensor::scalar(static_cast<float>(settings_[kTextureWeight]), device);
     terms.insert(terms.begin(), {classification(output.logits, batch), texture});
     return {.logits = output.logits, .terms = terms};
