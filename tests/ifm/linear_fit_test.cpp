@@ -63,6 +63,7 @@ double imbalance(const Cloud& data, const LinearHead& head) {
   for (int row = 0; row < table.rows(); ++row) {
     const std::span<const float> x = table.row(row);
     std::vector<double> odds;
+    odds.reserve(request.classes);
     for (int c = 0; c < request.classes; ++c) {
       odds.push_back(
           std::exp(std::inner_product(x.begin(), x.end(), &head.weight[c * x.size()], double{head.bias[c]})));
