@@ -99,6 +99,9 @@ Flows::Flows(const MethodContext& context) : learning_rate_(static_cast<float>(c
   const Settings& settings = context.settings;
   const Model& model = context.network.model();
   const std::vector<int> taps = chosen_taps(model, settings[kTaps]);
+  const auto first_training = std::ranges::find(model.taps(), context.network.trainable().front().name, &TapInfo::name);
+  require<UsageError>(taps.back() >= first_training - model.taps().begin(),
+                      "--freeze {} leaves the flows of --taps nothing to train", settings[kFreeze]);
   std::vector<double> factors = settings[kFlowWeights];
   if (factors.empty()) factors.assign(taps.size() - 1, 1.0);
   require<UsageError>(factors.size() + 1 == taps.size(), "--flow-weights has {} values, and there are {} flows",

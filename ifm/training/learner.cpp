@@ -33,6 +33,9 @@ Learner::Learner(Settings settings, const Dataset& data, const Watch& watch,
       counter_(data.target().device),
       norm_counter_(data.target().device),
       balance_(settings_, data) {
+  require<UsageError>(
+      method_of(settings_).backbone != MethodEntry::Backbone::reshapes || !network_.has_fixed_backbone(),
+      "--method {} trains the backbone, so it does not go with --freeze {}", settings_[kMethod], settings_[kFreeze]);
   if (initialize) initialize(network_);
   network_.apply_freeze();
   if (descends(settings_)) {
