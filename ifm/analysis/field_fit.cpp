@@ -17,8 +17,14 @@ constexpr int kLeastOldImagesOfClass = 10;
 
 }  // namespace
 
-FieldFit::FieldFit(const Embedded& field, const Embedded& old, int classes, Device device, const Watch& watch)
-    : classes_(classes), device_(device), watch_(watch), examples_(field.examples), features_(field.features) {
+FieldFit::FieldFit(const Embedded& field, int unseen, const Embedded& old, int classes, Device device,
+                   const Watch& watch)
+    : unseen_(unseen),
+      classes_(classes),
+      device_(device),
+      watch_(watch),
+      examples_(field.examples),
+      features_(field.features) {
   field_.resize(examples_.size());
   std::iota(field_.begin(), field_.end(), 0);
   const int count = static_cast<int>(old.examples.size());
@@ -66,10 +72,13 @@ FitRequest FieldFit::request(const Rows& field, double field_share) const {
 }
 
 std::vector<std::pair<FieldFit::Rows, FieldFit::Rows>> FieldFit::folds(const Rows& field) const {
-  Rows by_class = field;
+  Rows by_class;
+  Rows seen;
+  for (const int row : field) (row < unseen_ ? by_class : seen).push_back(row);
   std::ranges::stable_sort(by_class, {}, [&](int row) { return examples_[row].label; });
   const bool can_hold_out = field.size() > 1 || !old_.empty();
-  std::vector<std::pair<Rows, Rows>> folds(can_hold_out ? std::min<std::size_t>(LinearFit::kFolds, field.size()) : 0);
+  std::vector folds(can_hold_out ? std::min<std::size_t>(LinearFit::kFolds, by_class.size()) : 0,
+                    std::pair(Rows(), seen));
   for (std::size_t fold = 0; fold < folds.size(); ++fold) {
     for (std::size_t index = 0; index < by_class.size(); ++index) {
       (index % folds.size() == fold ? folds[fold].first : folds[fold].second).push_back(by_class[index]);
@@ -114,7 +123,7 @@ FieldFit::Result FieldFit::fit(const Rows& field) const {
 FieldFit::Result FieldFit::fit() const { return fit(field_); }
 
 std::vector<int> FieldFit::held_out_guesses() const {
-  std::vector<int> guesses(field_.size());
+  std::vector<int> guesses(unseen_);
   const auto all = folds(field_);
   for (std::size_t fold = 0; fold < all.size(); ++fold) {
     const auto& [held_out, rest] = all[fold];

@@ -13,12 +13,12 @@ class FieldFit {
     double field_share = 1;  // of each class's weight
   };
 
-  // `old` may have no examples.
-  FieldFit(const Embedded& field, const Embedded& old, int classes, Device device, const Watch& watch);
+  // `old` may have no examples. Only the first `unseen` of the field's are held out, since the backbone knows the rest.
+  FieldFit(const Embedded& field, int unseen, const Embedded& old, int classes, Device device, const Watch& watch);
 
   // The share and the penalty are chosen by cross-validation on the field's images.
   Result fit() const;
-  // For each of those, the guess of a head that was chosen and fitted without it.
+  // For each unseen one, the guess of a head that was chosen and fitted without it.
   std::vector<int> held_out_guesses() const;
 
  private:
@@ -31,7 +31,7 @@ class FieldFit {
   std::vector<std::pair<Rows, Rows>> folds(const Rows& field) const;
   FeatureTable table_of(const Rows& rows) const;
 
-  int classes_;
+  int unseen_, classes_;
   Device device_;
   const Watch& watch_;
   Rows field_, old_;  // of these two

@@ -99,6 +99,7 @@ class OwnImages final : public Source {
                  .given = options_of(settings, true),
                  .inherited = options_of(settings, false),
                  .rules = request.run != nullptr ? request.run->rules : Provenance().rules,
+                 .never_tested = request.run != nullptr ? request.run->trained.seen : request.seen_before,
                  .cache = settings[kCache],
                  .say = context.watch.say}) {}
 

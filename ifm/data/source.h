@@ -32,6 +32,7 @@ struct Provenance {
 struct OpenRequest {
   Purpose purpose = Purpose::train;
   const Provenance* run = nullptr;
+  std::vector<Identity> seen_before;  // by the weights that a new run starts from
 };
 
 // Data that has had a quick look, and is not loaded yet.

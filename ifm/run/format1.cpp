@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <regex>
 
 #include "ifm/run/config_file.h"
 #include "ifm/run/result_file.h"
@@ -13,12 +14,12 @@
 namespace infoflow::format1 {
 namespace {
 
+const Overrides kImplied{{"fit", "centre"}, {"freeze", "none"}, {"smoothing", "0"}, {"shift", "0"}};
 const Overrides kCommonDefaults{{"method", "ifm"},
                                 {"model", "cnn4"},
                                 {"init", ""},
                                 {"width", "0"},
                                 {"depth", "0"},
-                                {"fit", "centre"},
                                 {"crop", "1"},
                                 {"flip", "false"},
                                 {"logit-penalty", "0.1"},
@@ -71,10 +72,11 @@ const std::map<std::string, Overrides> kMethodDefaults{{"ifm", merged(kFlowDefau
 
 std::string default_selection(const Settings& stored) { return source_of(stored).defaults(stored).at("select"); }
 
-// Such as "(2 classes at 32 pixels; 32 training".
-std::string counts_in(const std::string& description) {
-  const std::string head = description.substr(0, description.rfind(" training,"));
-  return head.substr(std::min(head.rfind('('), head.size()));
+int images_in(const std::string& description) {
+  std::smatch counts;
+  const bool found =
+      std::regex_search(description, counts, std::regex(R"((\d+) training, (\d+) validation and (\d+) test)"));
+  return found ? std::stoi(counts[1]) + std::stoi(counts[2]) + std::stoi(counts[3]) : 1;
 }
 
 void limit(std::string& value, double most) { value = fmt::to_string(std::min(std::stod(value), most)); }
@@ -82,13 +84,13 @@ void limit(std::string& value, double most) { value = fmt::to_string(std::min(st
 }  // namespace
 
 Overrides with_implied_settings(Overrides stored) {
-  stored.emplace("fit", "centre");
+  stored.insert(kImplied.begin(), kImplied.end());
   stored.emplace("select", default_selection(stored));
   return stored;
 }
 
 Overrides defaults(const Settings& stored) {
-  Overrides values = merged(kCommonDefaults, {{"select", default_selection(stored)}});
+  Overrides values = merged(merged(kCommonDefaults, kImplied), {{"select", default_selection(stored)}});
   const auto text_of = [&](const char* name) {
     return stored.entries.contains(name) ? stored.entries.at(name).text : "";
   };
@@ -124,12 +126,15 @@ void recall_images(Provenance& run, const Path& folder, const Settings& now, Dat
   if (own[kData].empty() || !std::filesystem::exists(weights_path(folder, kLastWeights))) return;
   own.settle(kCache, now[kCache]);
   std::string& fingerprint = run.trained.fingerprint;
+  require(!fingerprint.empty() || is_finished(folder),
+          "{} has lost its {}, which alone told what it trained on, so it can predict but not be tested",
+          folder.string(), kStateFile);
   for (const std::string& place : {own[kData], now[kData]}) {
     own.settle(kData, place);
     try {
       const DataInfo data = open_dataset(own, {}, context, {.run = &run})->info();
       // Without the state, only the counts in the result's description tell whether images came or went.
-      const bool is_own = fingerprint.empty() ? counts_in(data.description) == counts_in(RunResult::read(folder).data)
+      const bool is_own = fingerprint.empty() ? images_in(data.description) == images_in(RunResult::read(folder).data)
                                               : data.fingerprint == fingerprint;
       if (!is_own) continue;
       fingerprint = data.fingerprint;
@@ -139,7 +144,8 @@ void recall_images(Provenance& run, const Path& folder, const Settings& now, Dat
       continue;  // they are not there
     }
   }
-  if (fingerprint.empty()) fingerprint = "unknown";
+  if (fingerprint.empty()) fingerprint = fmt::format("{}-unknown", images_in(RunResult::read(folder).data));
+  run.trained.unrecorded = std::atoi(fingerprint.c_str());  // it starts with their number
 }
 
 int step_of(const Path& folder, const std::string& weights) {

@@ -62,9 +62,8 @@ Schema StoredRun::schema() const {
 }
 
 Provenance StoredRun::provenance(DataContext& context) const {
-  Provenance run = read_provenance(folder_, read_run_settings(folder_));
+  Provenance run = recall_provenance(folder_, settings_, context);
   run.trained.schema = schema();
-  if (!fs::exists(folder_ / kDataFile)) format1::recall_images(run, folder_, settings_, context);
   return run;
 }
 
@@ -84,8 +83,10 @@ std::string StoredRun::default_weights() const {
 }
 
 StoredWeights StoredRun::read(const std::string& weights) const {
+  const WeightsName name = WeightsName::parse(weights, heads());
+  require<UsageError>(name.head.empty(), "'{}' is only a head: name the weights '{}'", weights, name.weights);
   if (!fs::exists(weights_path(folder_, weights))) {
-    require(fs::exists(weights_path(folder_, kLastWeights)), "{} has no weights yet: train on with --resume",
+    require(fs::exists(weights_path(folder_, kLastWeights)), "{} has no weights: train --resume writes them",
             folder_.string());
     fail("{} has no weights '{}': it has {}", folder_.string(), weights, fmt::join(weights_names(), ", "));
   }

@@ -40,6 +40,13 @@ Settings over_stored(Settings settings, const Settings& chosen) {
   return settings;
 }
 
+// Weights that lie in a run's folder have seen its images.
+TrainedOn seen_by_initial_weights(const Settings& chosen, DataContext& context) {
+  if (!names_a_file(kInit, chosen[kInit])) return {};
+  const Path folder = std::filesystem::weakly_canonical(chosen[kInit]).parent_path();
+  return is_run(folder) ? recall_provenance(folder, chosen, context).trained : TrainedOn();
+}
+
 Plan plan_stored(const Path& folder, const Settings& chosen, const Names& free, const char* verb,
                  DataContext& context) {
   const Settings stored = read_run_settings(folder);
@@ -59,6 +66,7 @@ Plan plan_stored(const Path& folder, const Settings& chosen, const Names& free, 
   require_same(settings, {});
   if (!run.trained.fingerprint.empty()) require_same_data(*plan.data, settings, run.trained.fingerprint, folder);
   plan.settings = settings;
+  plan.unrecorded = run.trained.unrecorded;
   plan.seen = run.trained.seen.empty() ? plan.data->info().seen : run.trained.seen;
   return plan;
 }
@@ -82,7 +90,8 @@ void settle(Settings& settings, const Dataset& data) {
 
 Plan plan_new_run(const Settings& chosen, DataContext& context) {
   require_one_source(normalized(chosen));
-  const std::unique_ptr<Source> source = source_of(chosen).survey(chosen, {}, context);
+  const TrainedOn before = seen_by_initial_weights(chosen, context);
+  const std::unique_ptr<Source> source = source_of(chosen).survey(chosen, {.seen_before = before.seen}, context);
   DataFacts facts = source->facts();
   const Settings rough = resolve_recipe(chosen, facts).settings;
   Plan plan{.data = source->open(rough, prepare_machine(rough))};
@@ -100,6 +109,8 @@ Plan plan_new_run(const Settings& chosen, DataContext& context) {
         fmt::format("Mirroring is {}, because {}", verdict.is_harmless ? "on" : "off", verdict.reason));
   }
   plan.seen = plan.data->info().seen;
+  plan.seen.insert(plan.seen.end(), before.seen.begin(), before.seen.end());
+  plan.unrecorded = before.unrecorded;
   return plan;
 }
 

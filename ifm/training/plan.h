@@ -11,6 +11,7 @@ struct Plan {
   Names reasons;  // for the defaults that were chosen
   int rules = Provenance().rules;
   std::vector<Identity> seen;  // by the run, in the end
+  int unrecorded = 0;          // as in TrainedOn
 };
 
 // Fills in what "auto", zero and relative paths stand for.

@@ -7,6 +7,7 @@
 
 #include "ifm/analysis/evaluation.h"
 #include "ifm/analysis/field_fit.h"
+#include "ifm/data/pictures.h"
 #include "ifm/run/config_file.h"
 #include "ifm/run/data_file.h"
 #include "ifm/run/model_file.h"
@@ -20,6 +21,7 @@ constexpr const char* kBefore = "before";
 
 // As a plain head on the old weights, frozen.
 Settings as_head_only(Settings settings, const Path& weights) {
+  require<UsageError>(!model_traits(settings[kModel]).is_bijective, "{} has no linear head to refit", settings[kModel]);
   for (auto& [name, entry] : settings.entries) {
     if (entry.origin == Origin::typed) entry.origin = Origin::stored;
   }
@@ -27,21 +29,40 @@ Settings as_head_only(Settings settings, const Path& weights) {
   return effective(settings);
 }
 
-std::unique_ptr<Dataset> open_if_there(const StoredRun& run, DataContext& context) {
+std::unique_ptr<Dataset> open_if_there(const StoredRun& run, const char* otherwise, DataContext& context) {
   try {
     return run.open_own_data(context);
   } catch (const std::runtime_error& error) {
-    context.watch.say(fmt::format("The old training images cannot be mixed in: {}", error.what()));
+    context.watch.say(fmt::format("{}: {}", otherwise, error.what()));
     return nullptr;
   }
 }
 
-// A validation part of the field has labels too, and nothing is selected on it.
-Embedded labelled_images(Inference& field) {
-  Embedded all = field.embed({.part = Part::train});
-  const Embedded& more = field.embed({.part = Part::validation});
-  std::ranges::copy(more.examples, std::back_inserter(all.examples));
-  std::ranges::copy(more.features.values, std::back_inserter(all.features.values));
+struct Labelled {
+  Embedded rows;
+  int unseen = 0;  // by the old run; these come first
+};
+
+// Each picture once, or a copy would vouch for its original. A validation part has labels too, and selects nothing.
+Labelled labelled_images(Inference& field, const std::vector<Identity>& seen_by_run) {
+  Pictures seen;
+  for (const Identity& identity : seen_by_run) seen.add(identity);
+  Pictures taken;
+  Labelled all;
+  for (const bool wants_seen : {false, true}) {
+    for (const Part part : {Part::train, Part::validation}) {
+      const Embedded& rows = field.embed({.part = part});
+      all.rows.features.columns = rows.features.columns;
+      for (int id = 0; id < std::ssize(rows.examples); ++id) {
+        const Example& example = rows.examples[id];
+        if (seen.has(example.identity) != wants_seen || taken.has(example.identity)) continue;
+        taken.add(example.identity);
+        all.rows.examples.push_back(example);
+        std::ranges::copy(rows.features.row(id), std::back_inserter(all.rows.features.values));
+        all.unseen += wants_seen ? 0 : 1;
+      }
+    }
+  }
   return all;
 }
 
@@ -77,17 +98,17 @@ class Repair {
     require(provenance_.trained.fingerprint != field_->info().fingerprint,
             "--data names the run's own images, and not the field's: use ifm probe --repair, or train --method dfr");
     std::ranges::for_each(field_->info().summary, context.watch.say);
-    old_ = open_if_there(at_home_, context);
+    old_ = open_if_there(at_home_, "The old training images cannot be mixed in", context);
   }
 
   RepairResult run() {
     Inference inference(network_, *field_, settings_, context_.watch);
-    const Embedded labelled = labelled_images(inference);
-    require(labelled.examples.size() > 1, "a repair needs two or more labelled images outside the test part");
+    const auto [labelled, unseen] = labelled_images(inference, provenance_.trained.seen);
+    require(unseen > 1, "a repair needs two or more labelled images that the run has not seen, outside the test part");
     if (!old_) require_every_class(labelled, field_->schema());
     const Embedded old =
         old_ ? Inference(network_, *old_, settings_, context_.watch).embed({.part = Part::train}) : Embedded{};
-    const FieldFit fitter(labelled, old, field_->schema().classes(), device(), context_.watch);
+    const FieldFit fitter(labelled, unseen, old, field_->schema().classes(), device(), context_.watch);
     const auto [head, share] = fitter.fit();
     context_.watch.say(fmt::format(
         "Refitted the head of {} on {} images, with {:.0f}% of the weight and a penalty of {}{}", name_,
@@ -98,11 +119,15 @@ class Repair {
     const LinearHead before{.weight = network_.head().weight.to_floats(), .bias = network_.head().bias.to_floats()};
     network_.set_head(head);
     RepairResult result{.in_field = describe_test(*field_)};
-    if (!has_test) result.in_field.data += ", by cross-validation";
+    if (!has_test) {
+      result.in_field.data += ", by cross-validation";
+      result.in_field.seen_left_out = static_cast<int>(labelled.examples.size()) - unseen;
+    }
+    std::vector<int> old_guesses = before.guesses(tested.features, device());
+    if (!has_test) old_guesses.resize(unseen);
     const std::vector<int> guesses = has_test ? head.guesses(tested.features, device()) : fitter.held_out_guesses();
-    result.in_field.weights = {
-        {.name = kLastWeights, .test = scores_of(guesses, tested, *field_)},
-        {.name = kBefore, .test = scores_of(before.guesses(tested.features, device()), tested, *field_)}};
+    result.in_field.weights = {{.name = kLastWeights, .test = scores_of(guesses, tested, *field_)},
+                               {.name = kBefore, .test = scores_of(old_guesses, tested, *field_)}};
     result.stored = store(has_test || !old_, result.in_field);
     if (has_test) result.in_field.weights[0] = result.stored.weights[0];
     return result;
@@ -123,7 +148,8 @@ class Repair {
     DataRecord record{.fingerprint = own.info().fingerprint,
                       .rules = field_is_own ? Provenance().rules : provenance_.rules,
                       .left_out = own.info().left_out,
-                      .seen = provenance_.trained.seen};
+                      .seen = provenance_.trained.seen,
+                      .unrecorded = provenance_.trained.unrecorded};
     std::ranges::copy(field_->info().seen, std::back_inserter(record.seen));
     const Path& out = request_.out;
     write_weights(out, kLastWeights, {}, {.tensors = export_tensors(network_.weights())});
@@ -134,7 +160,9 @@ class Repair {
     in_field.weights.resize(1);
     const StoredRun repaired(out, settings, in_field_.target());
     // The old test part may have held the field's images, so it is read again.
-    const std::unique_ptr<Dataset> reread = field_is_own ? nullptr : open_if_there(repaired, context_);
+    const std::unique_ptr<Dataset> reread =
+        field_is_own ? nullptr
+                     : open_if_there(repaired, "The old test images cannot stand in for the field's", context_);
     const Dataset& data = reread ? *reread : *field_;
     RunResult result = data.size(Part::test) > 0 ? evaluate(repaired, data, context_.watch) : in_field;
     result.write(out);

@@ -22,6 +22,11 @@ namespace fs = std::filesystem;
 
 bool is_first_rank() { return kernels::ranks().rank == 0; }
 
+// Weights that were deleted are written again from the state.
+bool is_whole(const Path& folder) {
+  return is_finished(folder) && (fs::exists(weights_path(folder, kLastWeights)) || !fs::exists(folder / kStateFile));
+}
+
 bool holds_weights(const Path& folder) {
   return std::ranges::any_of(fs::directory_iterator(folder), [](const fs::directory_entry& entry) {
     return entry.path().extension() == ".safetensors";
@@ -68,7 +73,7 @@ class Training {
     const bool has_state = !origin_.empty() && fs::exists(origin_ / kStateFile);
     if (has_state) checkpoint_ = Checkpoint::read(origin_);
     require_agreement(plan_, folder_, fmt::format("{} {}", checkpoint_.step, is_finished(folder_)));
-    if (is_finished(folder_)) return RunResult::read(folder_);
+    if (is_whole(folder_)) return RunResult::read(folder_);
     if (!has_state && holds_weights(folder_)) return is_first_rank() ? finish_without_state() : RunResult{};
     fit(has_state);
     return is_first_rank() ? test() : RunResult{};
@@ -114,8 +119,11 @@ class Training {
   // data.json does.
   void write_description() const {
     const DataInfo& data = plan_.data->info();
-    const DataRecord record{
-        .fingerprint = data.fingerprint, .rules = plan_.rules, .left_out = data.left_out, .seen = plan_.seen};
+    const DataRecord record{.fingerprint = data.fingerprint,
+                            .rules = plan_.rules,
+                            .left_out = data.left_out,
+                            .seen = plan_.seen,
+                            .unrecorded = plan_.unrecorded};
     const bool is_new = !is_run(folder_);
     if (is_new) write_file(folder_ / kConfigFile, to_toml(settings()));
     write_data_file(folder_, record);
@@ -183,7 +191,7 @@ RunResult train(const TrainRequest& request, const Control& control, DataContext
   kernels::largest_of_ranks(0);  // no rank reads the folder before it is locked
   // There is nothing to compare, so its data need not be at hand.
   const bool is_alone = kernels::ranks().count == 1;
-  if (is_alone && is_finished(request.folder) && is_run(request.folder) && !describes_run(request.chosen)) {
+  if (is_alone && is_whole(request.folder) && is_run(request.folder) && !describes_run(request.chosen)) {
     // These refuse a damaged file, or one of a newer format.
     read_run_settings(request.folder);
     if (fs::exists(request.folder / kStateFile)) Checkpoint::read(request.folder);

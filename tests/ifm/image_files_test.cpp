@@ -303,6 +303,26 @@ TEST_P(ImageFiles, EveryModelGetsGradientsFromDualAndFlowsAndCanBeProbed) {
   }
 }
 
+TEST_P(ImageFiles, WeightsFromARunAreNotTestedOnWhatThatRunHasSeen) {
+  run();
+  write_colour_classes(folder / "more/train", 10, 100);
+  write_colour_classes(folder / "more/test", 2, 200);
+  fs::copy(folder / "data/red", folder / "more/test/red/old");
+  const Overrides tuning{{"init", folder / "run/last.safetensors"}, {"data", folder / "more"}, {"steps", "4"}};
+  EXPECT_THAT([&] { run(tuning, "tuned", 2); }, fails_with("stopped"));
+  EXPECT_EQ(train_into("tuned", {}, {.resume = true}).seen_left_out, 18);
+  EXPECT_EQ(evaluate_again("tuned", {{"device", GetParam()}, {"data", folder / "data"}}).seen_left_out, 36);
+}
+
+TEST_P(ImageFiles, AMethodThatTrainsTheBackboneIsRefusedAFrozenOne) {
+  for (const Overrides& flags : {Overrides{{"method", "ifm"}, {"freeze", "all"}},
+                                 {{"method", "ifm"}, {"freeze", "block4"}},
+                                 {{"method", "dual"}, {"freeze", "block4"}},
+                                 {{"method", "ifm"}, {"freeze", "block2"}, {"taps", "input,block2"}}}) {
+    EXPECT_THAT([&] { run(flags); }, fails_with<UsageError>("--freeze " + flags.at("freeze")));
+  }
+}
+
 TEST_P(ImageFiles, InitStartsFromAFile) {
   run();
   run({{"init", folder / "run/last.safetensors"}, {"learning-rate", "0"}, {"steps", "1"}, {"seed", "5"}}, "tuned");

@@ -214,6 +214,7 @@ TEST_F(ImageSets, ARunIsTestedOnlyOnWhatItHasNotSeen) {
   write_colour_classes(folder / "parts/test_set", 10, 200);
   EXPECT_THAT(sizes_of(load_for(old, "parts")), ElementsAre(20, 0, 20)) << "other data is read by the new rules";
   old.seen.clear();
+  old.unrecorded = 40;
   write_image(folder / "data/red/new.png", tinted_noise(0, 999));
   EXPECT_THAT([&] { load_for(old, "data"); }, fails_with("which of them it held out"));
 }

@@ -63,6 +63,20 @@ TEST_P(Repairing, AFewLabelsMendTheHeadAndGiveAnOrdinaryRun) {
   EXPECT_THAT([&] { mend("field"); }, fails_with("already holds a run"));
 }
 
+TEST_P(Repairing, NeitherCopiesNorWhatTheRunHasSeenAreScored) {
+  write_field("field", 3, 100);
+  write_field("field/red/copies", 3, 100);
+  fs::remove_all(folder / "field/red/copies/green");
+  for (int index = 0; index < 20; index += 2) {
+    fs::copy(folder / fmt::format("data/red/{}.png", index), folder / fmt::format("field/red/old{}.png", index));
+  }
+  const RunResult result = mend("field").in_field;
+  EXPECT_GE(result.seen_left_out, 8);  // the run has two red test images
+  for (const WeightsResult& row : result.weights) {
+    EXPECT_EQ(row.test.groups.at(0).images + row.test.groups.at(1).images + result.seen_left_out, 16) << row.name;
+  }
+}
+
 TEST_P(Repairing, AFieldWithATestPartBecomesTheRunsOwnData) {
   write_field("field/train", 5, 100);
   write_field("field/test", 3, 200);

@@ -5,6 +5,7 @@
 #include "ifm/analysis/predictor.h"
 #include "ifm/analysis/probe.h"
 #include "ifm/settings/machine.h"
+#include "ifm/training/repair.h"
 #include "tests/image_folders.h"
 #include "tests/runs.h"
 
@@ -101,8 +102,8 @@ TEST_F(ImagesOf020, PredictsWhatThatReleasePrinted) {
     for (const Json& entry : printed) files.push_back(folder / entry.at("path").get<std::string>());
     std::size_t index = 0;
     Predictor(run, options).predict(files, [&](const Prediction& each) {
-      EXPECT_EQ(each.guesses[0].label, printed[index].at("class")) << each.file;
-      EXPECT_NEAR(each.guesses[0].probability, printed[index].at("probability"), 1e-4) << each.file;
+      EXPECT_EQ(each.guesses[0].label, printed[index].at("class").get<std::string>()) << each.file;
+      EXPECT_NEAR(each.guesses[0].probability, printed[index].at("probability").get<double>(), 1e-4) << each.file;
       ++index;
     });
     EXPECT_EQ(index, printed.size());
@@ -137,6 +138,22 @@ TEST_F(ImagesOf020, IsNeverTestedOnWhatItHasSeen) {
         evaluate_again("run", merged(moved, {{"data", folder / "tree"}}));
       },
       fails_with("nothing tells which"));
+}
+
+TEST_F(ImagesOf020, ARepairRemembersThatItsImagesWereNeverRecorded) {
+  copy("format-1-images/finished", "run");
+  for (int index = 0; index < 6; ++index) {
+    write_image(folder / fmt::format("field/{}/{}.png", index % 2 == 0 ? "disc" : "post", index),
+                tinted_noise(index % 2, index));
+  }
+  repair({.run = folder / "run", .out = folder / "new", .field = merged(moved, {{"data", folder / "field"}})}, context);
+  EXPECT_THAT([&] { evaluate_again("new", moved); }, fails_with("nothing tells which"));
+}
+
+TEST_F(ImagesOf020, AStoppedOneWithNoStateIsNeverTested) {
+  copy("format-1-images/stopped", "run");
+  fs::remove(folder / "run" / kStateFile);
+  EXPECT_THAT([&] { evaluate_again("run", moved); }, fails_with("it can predict but not be tested"));
 }
 
 TEST_F(ImagesOf020, AStoppedOneResumesTowardsTheFinishedOne) {

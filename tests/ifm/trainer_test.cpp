@@ -251,6 +251,14 @@ TEST_P(Trainer, AModelWhoseStateIsGoneIsNeverTrainedOver) {
   EXPECT_EQ(stamps(), before);
 }
 
+TEST_P(Trainer, DeletedWeightsComeBackFromTheState) {
+  run("run", {{"steps", "4"}});
+  const std::string weights = file("run/last.safetensors");
+  fs::remove(folder / "run/last.safetensors");
+  train_into("run", {}, {.resume = true});
+  EXPECT_TRUE(file("run/last.safetensors") == weights);
+}
+
 TEST_P(Trainer, ASinkThatFailsAtTheEndLeavesTheRunFinished) {
   struct Failing : Sink {
     void finished(const Dataset& /*data*/, const RunResult& /*result*/) override { fail("no report"); }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_set>
 
 #include "engine/error.h"
 #include "ifm/data/files/fingerprint.h"
@@ -10,21 +9,10 @@
 #include "ifm/data/files/sample.h"
 #include "ifm/data/files/split.h"
 #include "ifm/data/files/summary.h"
+#include "ifm/data/pictures.h"
 
 namespace infoflow {
 namespace {
-
-// The pictures of some images.
-class Pictures {
- public:
-  void add(const Identity& identity) { hashes_.insert({identity.file, identity.pixels}); }
-  bool has(const Identity& identity) const {
-    return hashes_.contains(identity.file) || hashes_.contains(identity.pixels);
-  }
-
- private:
-  std::unordered_set<std::uint64_t> hashes_;
-};
 
 // Data that 0.2.0's rules cannot read is no run's own. Such a run's classes were the outer folders.
 ImageSetRequest with_new_rules(ImageSetRequest request) {
@@ -112,6 +100,18 @@ void fill_parts(ImageSet& set, const Listing& listing, const std::vector<Identit
   }
 }
 
+// For a run that does not know all of the images that it has seen. Renaming changes a set's checksums, but not its
+// size.
+void beware_of_copies(Listing& listing, bool gives_test, const ImageSetRequest& request, const TrainedOn& trained) {
+  const bool is_in_its_place = std::filesystem::canonical(request.source) == trained.source;
+  const bool may_be_copy = is_in_its_place ? !gives_test : std::ssize(listing.images) == trained.unrecorded;
+  require(!may_be_copy,
+          "{} seems to hold the run's own images, but has changed, so nothing tells which of them it held out",
+          request.source.string());
+  listing.notes.emplace_back(
+      "The run did not record its images, and its data is gone: any copies of them here are scored");
+}
+
 void require_held_out_images(const ImageSet& set, const Listing& listing, const ImageSetRequest& request) {
   const std::string source = request.source;
   const auto differs = [&](const ListedImage& image) {
@@ -124,6 +124,8 @@ void require_held_out_images(const ImageSet& set, const Listing& listing, const 
     require(!listing.gives(part), "each {} image of {} repeats one that the model is trained or validated on{}",
             part == Part::test ? "test" : "validation", source,
             request.purpose == Purpose::train ? ": without that part, one is drawn from the training images" : "");
+    require(part != Part::test || set.seen_left_out == 0,
+            "the weights have already seen every image of {} that would be tested", source);
     fail("{} has too few images to keep some for validation and testing: a class needs three {}", source,
          listing.family_column.empty() ? "different ones"
                                        : fmt::format("values of '{}', or --keep-together none", listing.family_column));
@@ -184,25 +186,16 @@ ImageSet load_image_set(const ImageSurvey& survey, const Preprocessing& wanted, 
                .left_out = listing.left_out};
   set.is_own = trained == nullptr || set.fingerprint == trained->fingerprint;
 
-  const std::vector<Identity> seen = trained != nullptr ? trained->seen : std::vector<Identity>();
+  const std::vector<Identity>& seen = trained != nullptr ? trained->seen : request.never_tested;
   if (may_be_other && !set.is_own) {
     refuse_split_options(request.given, request.source.string() + " is not the run's own data, and is not split");
-    const bool is_in_its_place = std::filesystem::canonical(request.source) == trained->source;
-    // Renaming changes the order, and so the content's checksum, but not the count.
-    const bool may_be_copy = trained->fingerprint.starts_with(fmt::format("{}-", listing.images.size()));
-    require(!seen.empty() || request.purpose == Purpose::repair || (is_in_its_place ? gives_test : !may_be_copy),
-            "{} seems to hold the run's own images, but has changed, so nothing tells which of them it held out",
-            request.source.string());
+    if (trained->unrecorded > 0) beware_of_copies(listing, gives_test, request, *trained);
     if (request.rules < 2) return by_new_rules();
     const bool is_tested_whole = request.purpose == Purpose::test && !gives_test;
     for (std::size_t index = 0; index < given_parts.size(); ++index) {
       listing.images[index].part = is_tested_whole ? Part::test : given_parts[index].value_or(Part::train);
     }
     drawn.clear();
-    if (seen.empty() && !trained->source.empty()) {
-      listing.notes.emplace_back(
-          "The run did not record its images, and its data is gone: any copies of them here are scored");
-    }
   }
   fill_parts(set, listing, seen, set.is_own || request.purpose != Purpose::test);
   if (request.purpose == Purpose::train) require_classes_train(listing, request.source);

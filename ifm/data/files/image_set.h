@@ -35,6 +35,7 @@ struct TrainedOn {
   std::string fingerprint;
   Path source;
   std::vector<Identity> seen;  // what it trained and validated on, or nothing if it did not store that
+  int unrecorded = 0;          // the size of a set that its weights have also seen, and whose identities are lost
 };
 
 struct StoredExample {

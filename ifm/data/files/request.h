@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/files.h"
+#include "ifm/data/schema.h"
 
 namespace infoflow {
 
@@ -34,7 +35,8 @@ struct ImageSetRequest {
   DataOptions inherited;
   // 1 lists, splits and fingerprints as 0.2.0 did, for its stored runs. Other data than theirs is always read by 2.
   int rules = 2;
-  Path cache;  // empty for the user's own cache folder
+  std::vector<Identity> never_tested;  // what the weights that a run starts from have seen
+  Path cache;                          // empty for the user's own cache folder
   // Is told of slow work before it starts.
   std::function<void(const std::string&)> say = [](const std::string&) {};
 };
