@@ -26,8 +26,31 @@ bool has_large_images(const Settings& settings, const DataFacts& facts) {
   return facts.natural && (settings[kSize] > 0 ? settings[kSize] : facts.side) > kLargestSmallSide;
 }
 
-bool any_chosen(const Settings& settings, const SettingGroup& group) {
-  return std::ranges::any_of(group.settings, [&](const AnySetting* each) { return settings.is_chosen(*each); });
+// The first that the user has chosen, but for those that are `skipped`.
+const AnySetting* first_chosen(const Settings& settings, const SettingGroup& group, const Names& skipped = {}) {
+  const auto found = std::ranges::find_if(group.settings, [&](const AnySetting* each) {
+    return settings.is_chosen(*each) && std::ranges::count(skipped, each->name) == 0;
+  });
+  return found == group.settings.end() ? nullptr : *found;
+}
+
+// The first that is chosen and is not off.
+const AnySetting* first_switched_on(const Settings& settings, const SettingGroup& group) {
+  Names off;
+  for (const AnySetting* each : group.settings) {
+    if (settings.text(*each) == each->fallback) off.push_back(each->name);
+  }
+  return first_chosen(settings, group, off);
+}
+
+// "--flip false" is true of any run, so it is never refused as idle.
+void excuse_what_is_off(Settings& settings) {
+  for (const SettingGroup* group : {&kAugmentationSettings, &kBalanceSettings}) {
+    for (const AnySetting* each : group->settings) {
+      if (settings.is_chosen(*each) && settings.text(*each) == each->fallback)
+        settings.entries.at(each->name).origin = Origin::stored;
+    }
+  }
 }
 
 // Whoever names a setting of the flows, and no method, wants the method that is built on them.
@@ -35,7 +58,7 @@ void infer_method(Settings& settings) {
   const Settings baseline(Overrides{{"method", "erm"}});
   for (const SettingGroup* group : method_of({}).settings) {
     const bool is_its_own = std::ranges::count(method_of(baseline).settings, group) == 0;
-    if (is_its_own && any_chosen(settings, *group)) settings.offer({{"method", kMethod.fallback}});
+    if (is_its_own && first_chosen(settings, *group) != nullptr) settings.offer({{"method", kMethod.fallback}});
   }
 }
 
@@ -56,31 +79,45 @@ void choose_model(Settings& settings, const DataFacts& facts) {
   if (!own.empty()) settings.offer({{"model", own}});
   if (facts.natural) settings.offer({{"model", kSmallImageModel}});
   if (!reshaped) settings.offer({{"init", published_weights(settings[kModel])}});
-  const int side = model_traits(settings[kModel]).side;
-  if (side > 0 && is_pretrained(settings)) settings.offer({{"size", std::to_string(side)}});
+  const ModelTraits& traits = model_traits(settings[kModel]);
+  // An earlier run's size was for another model.
+  const bool has_stored_size = settings.has(kSize) && settings.entries.at(kSize.name).origin == Origin::stored;
+  if (traits.side > 0 && has_stored_size && settings[kSize] % traits.least_side != 0)
+    settings.entries.erase(kSize.name);
+  if (traits.side > 0 && is_pretrained(settings)) settings.offer({{"size", std::to_string(traits.side)}});
 }
 
 bool wants_steps(const Settings& settings) {
-  return any_chosen(settings, kDescentSettings) || any_chosen(settings, kAugmentationSettings);
+  return first_chosen(settings, kDescentSettings) != nullptr ||
+         first_switched_on(settings, kAugmentationSettings) != nullptr;
 }
 
-// It needs a pretrained transformer's attention, takes no steps on a frozen one, and does its own balancing.
-bool suits_photograph_method(const Settings& settings) {
-  return is_pretrained(settings) && model_traits(settings[kModel]).has_pooling && !wants_steps(settings) &&
-         !any_chosen(settings, kBalanceSettings);
+// That method takes no steps on a frozen backbone, and does its own balancing. Whoever only says how to select wants
+// a robust model, and is told that there is nothing to select.
+const AnySetting* against_photograph_method(const Settings& settings) {
+  for (const AnySetting* each :
+       {first_chosen(settings, kDescentSettings, {"select", "validations"}),
+        first_switched_on(settings, kAugmentationSettings), first_switched_on(settings, kBalanceSettings)}) {
+    if (each != nullptr) return each;
+  }
+  return nullptr;
+}
+
+// It needs a pretrained transformer's attention.
+bool has_scenes(const Settings& settings) {
+  return is_pretrained(settings) && model_traits(settings[kModel]).has_pooling;
 }
 
 void choose_method(Settings& settings, const DataFacts& facts) {
   const bool is_named = settings.has(kMethod);
-  if (facts.natural) settings.offer({{"method", suits_photograph_method(settings) ? kPhotographMethod : "erm"}});
+  const bool suits = has_scenes(settings) && against_photograph_method(settings) == nullptr;
+  if (facts.natural) settings.offer({{"method", suits ? kPhotographMethod : "erm"}});
   const Backbone backbone = method_of(settings).backbone;
   // A method that is named with other weights than a model's published ones fine-tunes them.
   const bool is_published = !published_weights(settings[kModel]).empty();
   if (facts.natural && is_pretrained(settings) && backbone != Backbone::reshapes && (is_published || !is_named)) {
     settings.offer({{"freeze", "all"}});
   }
-  require<UsageError>(backbone != Backbone::reshapes || settings[kFreeze] != "all",
-                      "--method {} trains the backbone, so it does not go with --freeze all", settings[kMethod]);
 }
 
 void choose_solver(Settings& settings) {
@@ -138,12 +175,16 @@ std::string cause_of_choice(const Settings& settings, const DataFacts& facts) {
 
 std::string reason_for(const Settings& settings, const DataFacts& facts) {
   if (!facts.natural || (settings.is_chosen(kModel) && settings.is_chosen(kMethod))) return "";
-  const char* backbone = !is_pretrained(settings)     ? "from scratch"
-                         : settings[kFreeze] == "all" ? "pretrained and frozen"
-                                                      : "pretrained";
+  const bool is_frozen = settings[kFreeze] == "all";
+  const char* backbone = is_pretrained(settings) ? (is_frozen ? "pretrained and frozen" : "pretrained")
+                                                 : (is_frozen ? "frozen at random weights" : "from scratch");
   const std::string length = descends(settings) ? fmt::format(" for {} steps", settings[kSteps]) : "";
-  return fmt::format("Chose {}, {}, with --method {}{}, because {}", settings[kModel], backbone, settings[kMethod],
-                     length, cause_of_choice(settings, facts));
+  std::string reason = fmt::format("Chose {}, {}, with --method {}{}, because {}", settings[kModel], backbone,
+                                   settings[kMethod], length, cause_of_choice(settings, facts));
+  const AnySetting* against = against_photograph_method(settings);
+  if (against == nullptr || !has_scenes(settings) || settings.is_chosen(kMethod) || settings[kMethod] != "erm")
+    return reason;
+  return fmt::format("{}. --{} rules out {}, which resists shortcuts", reason, against->name, kPhotographMethod);
 }
 
 }  // namespace
@@ -161,6 +202,7 @@ Recipe resolve_recipe(const Settings& chosen, const DataFacts& facts) {
   Settings settings = normalized(chosen);
   require_one_source(settings);
   require<UsageError>(settings[kEpochs] == 0 || !settings.is_chosen(kSteps), "give --steps or --epochs, not both");
+  excuse_what_is_off(settings);
   infer_method(settings);
   choose_model(settings, facts);
   choose_method(settings, facts);

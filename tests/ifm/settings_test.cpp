@@ -158,6 +158,25 @@ TEST(Defaults, FollowTheImagesTheModelAndTheMethod) {
               testing::AllOf(HasSubstr("dinov2-small, pretrained and frozen"), HasSubstr("65 pixels")));
 }
 
+TEST(Defaults, TheRobustMethodIsNeverGivenUpSilently) {
+  EXPECT_THAT(resolved({{"flip", "false"}, {"balance", "none"}}, kPhotographs), has({{"method", "scenes"}}));
+  EXPECT_THAT(
+      [] {
+        resolved({{"select", "worst-group"}}, kPhotographs);
+      },
+      fails_with<UsageError>("--select has no effect"));
+  EXPECT_THAT(resolve_recipe(Overrides{{"data", "photos"}, {"batch", "8"}}, kPhotographs).reason,
+              HasSubstr("--batch rules out scenes"));
+}
+
+TEST(Defaults, AConfigOfTheFirstFormatGainsNoneOfThem) {
+  const std::string old = "format = 1\ndata = 'photos'\nmethod = 'erm'\nmodel = 'cnn4'\ninit = ''\nsize = 80\n";
+  EXPECT_THAT(values_of(resolve_recipe(from_file(old), kPhotographs).settings),
+              has({{"model", "cnn4"}, {"fit", "centre"}, {"smoothing", "0"}, {"shift", "0"}}));
+  EXPECT_THAT(values_of(resolve_recipe(from_file(old, {{"method", "sd"}}), kPhotographs).settings),
+              has({{"model", "dinov2-small"}, {"fit", "stretch"}, {"size", "224"}}));
+}
+
 TEST(Defaults, TheLengthAndTheBatchFollowTheSizeOfTheSet) {
   const auto with_images = [](int images, const Overrides& flags = {}) {
     return resolved(flags, {.natural = true, .side = 32, .training_images = images});
