@@ -3,7 +3,7 @@
 
     heads.py --ifm build/ifm --data DATA --work FOLDER     # prints a Markdown table
 
-DATA holds waterbirds_v1.0, bar/train and cifar/train. Each figure is the mean held-out accuracy of the groups.
+scripts/get-data fills DATA. Each figure is the mean held-out accuracy of the groups.
 `plain` and `scenes` come from `ifm train`. The others are fitted here, to the same backbone's features from
 transformers. Each of them chooses its penalty and its own setting by cross-validation on inferred groups.
 """

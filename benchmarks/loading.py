@@ -29,7 +29,10 @@ def make_tree(photos: list[Path], count: int, root: Path) -> None:
     for index, photo in enumerate(islice(cycle(photos), count + 20)):
         folder = root / ("train" if index < count else "val" if index < count + 10 else "test") / str(index % 10)
         folder.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(photo, folder / f"{index}.jpg")
+        if index < count:
+            shutil.copyfile(photo, folder / f"{index}.jpg")
+        else:  # ifm leaves out a held-out image that repeats a training one
+            io.write_jpeg(torch.randint(256, (3, 32, 32), dtype=torch.uint8), str(folder / f"{index}.jpg"))
     os.sync()
 
 

@@ -49,9 +49,9 @@ class Sets:
     def __init__(self, data: Path, work: Path, features: Features) -> None:
         self.data, self.work, self.features = data, work, features
         self.random = np.random.default_rng(100)
-        with (data / "waterbirds_v1.0/metadata.csv").open() as file:
+        with (data / "waterbirds/metadata.csv").open() as file:
             self.birds = [
-                Photo(data / "waterbirds_v1.0" / row["img_filename"], int(row["y"]), is_held_out=row["split"] == "1")
+                Photo(data / "waterbirds" / row["img_filename"], int(row["y"]), is_held_out=row["split"] == "1")
                 for row in csv.DictReader(file)
                 if row["split"] != "2"
             ]
@@ -69,7 +69,7 @@ class Sets:
         species = [self.drawn(self.species == number) for number in common]
         yield "A corner tag, 20 classes of 20 images", self.marked(species, tagged, 20, 10)
         yield "No shortcut: 20 species of 20 images", self.unmarked(species, 20, 10)
-        cifar = [sorted(folder.iterdir()) for folder in sorted((self.data / "cifar/train").iterdir())]
+        cifar = [sorted(folder.iterdir()) for folder in sorted((self.data / "cifar10/train").iterdir())]
         yield "No shortcut: CIFAR-10, 30 images a class", self.unmarked(cifar, 30, 30)
 
     def drawn(self, is_wanted: np.ndarray) -> list[Path]:
@@ -117,7 +117,7 @@ class Sets:
 
     def swapped_actions(self) -> list[Photo]:
         """What the backbone attends to in 300 held-out images is pasted on the dullest part of another class's."""
-        paths = sorted((self.data / "bar/train").iterdir())
+        paths = sorted(self.data.glob("bar/train/*/*"))
         labels = np.unique([path.name.split("_")[0] for path in paths], return_inverse=True)[1]
         attention = self.features(paths)["attention"].reshape(-1, 16, 16)
         photos = [Photo(path, int(label)) for path, label in zip(paths, labels, strict=True)]
