@@ -43,7 +43,7 @@ class Photographs(Dataset):
 
 def folded_block(weights: dict[str, Tensor], index: int, width: int) -> Block:
     own = {key.removeprefix(f"encoder.layer.{index}."): value for key, value in weights.items()}
-    state = {}
+    state: dict[str, Tensor] = {}
     for kind in ("weight", "bias"):
         parts = [own[f"attention.attention.{name}.{kind}"] for name in ("query", "key", "value")]
         scales = [own[f"layer_scale{number}.lambda1"] for number in (1, 2)]
