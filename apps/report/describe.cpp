@@ -34,6 +34,8 @@ RunReport from_files(const Path& folder) {
 RunReport describe_run(const StoredRun& run, const Dataset& data, const Watch& watch) {
   RunReport report = from_files(run.folder());
   report.schema = data.schema();
+  report.can_name_shortcut =
+      !report.schema.attributes.empty() && std::ranges::any_of(data.info().measures, &Measure::of_shortcut);
   if (!fs::exists(weights_path(run.folder(), kLastWeights))) {
     report.why_no_pictures = "the run has no weights yet";
     return report;

@@ -25,14 +25,14 @@ section{background:var(--card);border:1px solid var(--line);border-radius:10px;p
 h1{font-size:1.6em;margin:.5em 0}h2{margin:0 0 .2em;overflow-wrap:anywhere}h3{font-size:1em;margin:1.2em 0 .4em}
 p,small{color:var(--soft)}p{margin:.3em 0 .6em}
 .columns{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(100%,400px),1fr));gap:0 32px}
-figure{margin:0;min-width:0}svg{width:100%}svg text{font-size:11px;fill:var(--soft)}
+figure{margin:0;min-width:0;overflow-x:auto}svg{width:100%}svg text{font-size:11px;fill:var(--soft)}
 .rule{stroke:var(--line)}.curve{fill:none;stroke:var(--c);stroke-width:2.2;stroke-linejoin:round;stroke-linecap:round}
 .c0{--c:#2a7de1}.c1{--c:#e8772e}.c2{--c:#2ca36b}.c3{--c:#c94f9b}.c4{--c:#8a6be0}.c5{--c:#b59a16}.c6{--c:#1fa9ba}.c7{--c:#8b8f98}
 .legend{list-style:none;margin:0;padding:0;display:flex;flex-wrap:wrap;gap:0 16px;font-size:.9em;overflow-wrap:anywhere}
 .legend i{display:inline-block;width:14px;height:4px;margin:0 6px 3px 0;border-radius:2px;background:var(--c)}
 table{border-collapse:collapse;width:100%;font-variant-numeric:tabular-nums}
 .results{font-size:clamp(12px,3vw,15px)}.results td,.results th{padding:5px 4px;text-align:right;border-bottom:1px solid var(--line)}
-.results .name{min-width:4.5em;text-align:left;overflow-wrap:anywhere;vertical-align:top}.results .weights{text-align:left;white-space:nowrap}
+.results .name{min-width:5.5em;text-align:left;overflow-wrap:anywhere;vertical-align:top}.results .weights{text-align:left;white-space:nowrap}
 .grid{table-layout:fixed;text-align:center;font-size:12px}.grid td{padding:5px 0}.grid th{color:var(--soft)}
 .strip{display:grid;grid-template-columns:repeat(10,minmax(0,1fr));gap:3px;text-align:center;font-size:clamp(10px,2vw,14px);overflow-wrap:anywhere}
 .strip img{width:100%;display:block;image-rendering:pixelated;border-radius:3px}
@@ -104,7 +104,7 @@ std::string summary(const std::vector<RunReport>& all, const SourceEntry& source
   }
   const bool any_selected = rows.find("*</td>") != std::string::npos;
   return fmt::format(
-      R"(<section><h2>Test accuracy</h2><p>{}</p><table class="results"><tr><th class="name">run</th><th class="weights">weights</th>{}</tr>{}</table>)"
+      R"(<section><h2>Test accuracy</h2><p>{}</p><figure><table class="results"><tr><th class="name">run</th><th class="weights">weights</th>{}</tr>{}</table></figure>)"
       R"({}<div class="columns">{}</div></section>)",
       source.figures_help, header, rows,
       any_selected ? fmt::format("<p>* Selected with {}.</p>", source.validation_labels) : "", charts);
@@ -114,12 +114,8 @@ std::string strip(const std::string& label, const std::string& cells) {
   return fmt::format(R"(<p class="row">{}</p><div class="strip">{}</div>)", label, cells);
 }
 
-// Whether the attribute's values stand for classes, so that a guess can name the shortcut.
-bool names_shortcut(const Schema& schema) {
-  return !schema.attributes.empty() && schema.attributes[0].values == schema.label.values;
-}
-
-std::string example_cells(const Schema& schema, const std::vector<Specimen>& examples, bool with_guess) {
+std::string example_cells(const RunReport& run, const std::vector<Specimen>& examples, bool with_guess) {
+  const Schema& schema = run.schema;
   std::string cells;
   for (const auto& [image, label, cue, guess] : examples) {
     std::string description = fmt::format("{} {}", schema.label.name, schema.label.values[label]);
@@ -128,7 +124,7 @@ std::string example_cells(const Schema& schema, const std::vector<Specimen>& exa
       const int value = schema.value_in(cue, index);
       description += fmt::format(", {} {}", attribute.name, value == kUnknown ? "unknown" : attribute.values[value]);
     }
-    const char* mark = guess == label ? "✓" : names_shortcut(schema) && guess == schema.value_in(cue, 0) ? "S" : "✗";
+    const char* mark = guess == label ? "✓" : run.can_name_shortcut && guess == schema.value_in(cue, 0) ? "S" : "✗";
     const std::string caption =
         with_guess ? fmt::format(R"(<span class="{}">{} {}</span>)", guess == label ? "right" : "wrong",
                                  escaped(schema.label.values[guess]), mark)
@@ -153,14 +149,12 @@ std::string map_cells(const HeatMaps& maps) {
 
 std::string pictures(const RunReport& run) {
   if (!run.why_no_pictures.empty()) return fmt::format("<p>There are no pictures, since {}.</p>", run.why_no_pictures);
-  const Schema& schema = run.schema;
   const Inspection& inspection = run.inspection;
   std::string html =
-      "<h3>What the last weights see</h3>" +
-      strip("Training images", example_cells(schema, inspection.training, false)) +
-      strip(names_shortcut(schema) ? "Test images, with the guess: ✓ the label, S the shortcut's class, ✗ neither"
-                                   : "Test images, with the guess",
-            example_cells(schema, inspection.test, true));
+      "<h3>What the last weights see</h3>" + strip("Training images", example_cells(run, inspection.training, false)) +
+      strip(run.can_name_shortcut ? "Test images, with the guess: ✓ the label, S the shortcut's class, ✗ neither"
+                                  : "Test images, with the guess",
+            example_cells(run, inspection.test, true));
   for (const HeatMaps& maps : inspection.maps) {
     const bool is_saliency = &maps == &inspection.maps.front();
     html += strip(is_saliency

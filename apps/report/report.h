@@ -16,6 +16,7 @@ struct RunReport {
   std::optional<ProbeResult> probe;
 
   Schema schema;
+  bool can_name_shortcut = false;  // the first attribute's values stand for classes
   Inspection inspection;
   std::string why_no_pictures;
 };
