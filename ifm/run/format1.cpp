@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <regex>
 
 #include "ifm/run/config_file.h"
 #include "ifm/run/result_file.h"
@@ -72,11 +71,15 @@ const std::map<std::string, Overrides> kMethodDefaults{{"ifm", merged(kFlowDefau
 
 std::string default_selection(const Settings& stored) { return source_of(stored).defaults(stored).at("select"); }
 
+// From such as "photos (2 classes at 32 pixels; 32 training, 4 validation and 4 test images)".
 int images_in(const std::string& description) {
-  std::smatch counts;
-  const bool found =
-      std::regex_search(description, counts, std::regex(R"((\d+) training, (\d+) validation and (\d+) test)"));
-  return found ? std::stoi(counts[1]) + std::stoi(counts[2]) + std::stoi(counts[3]) : 1;
+  int training = 0;
+  int validation = 0;
+  int test = 0;
+  const char* counts = description.c_str() + (description.rfind(';') + 1);
+  const int found = std::sscanf(counts, "%d training, %d validation and %d test", &training, &validation, &test);
+  require(found == 3, "a result does not describe its images: '{}'", description);
+  return training + validation + test;
 }
 
 void limit(std::string& value, double most) { value = fmt::to_string(std::min(std::stod(value), most)); }
