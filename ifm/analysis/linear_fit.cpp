@@ -144,13 +144,14 @@ std::vector<std::vector<int>> folds_to_score(const FitSample& sample, int seed) 
   return folds;
 }
 
-Choice choose_penalty(const Task& task, int seed) {
+Choice choose_penalty(const Task& task, const FitRequest& request) {
   const FitSample& sample = task.sample;
   // With fewer rows to a class than there are folds, the scores mislead. The weights then get a unit Gaussian prior.
+  // So too for a group: once most of it is held out, its cue speaks against its label.
   Choice best{.penalty = 1.0 / sample.weighted_rows(), .start = task.problem->zeros()};
-  if (sample.weighted_rows() < LinearFit::kFolds * task.fitted_classes()) return best;
+  if (sample.weighted_rows() < LinearFit::kFolds * std::max(task.fitted_classes(), request.groups)) return best;
 
-  const std::vector<std::vector<int>> folds = folds_to_score(sample, seed);
+  const std::vector<std::vector<int>> folds = folds_to_score(sample, request.seed);
   std::vector<Solution> solutions(folds.size(), best.start);
   double least = std::numeric_limits<double>::infinity();
   double last_gain = 0;
@@ -206,7 +207,7 @@ LinearFit::LinearFit(const FeatureTable& features, Device device, const std::vec
 LinearHead LinearFit::operator()(const FitRequest& request) const {
   if (request.penalty != 0) return path(request, {request.penalty})[0];
   const Task task(features_, scales_, request, device_);
-  Choice choice = choose_penalty(task, request.seed);
+  Choice choice = choose_penalty(task, request);
   return task.solve(choice.penalty, choice.start);
 }
 

@@ -28,8 +28,9 @@ struct FitRequest {
   // explain what they do not. No logits that come back include them.
   FeatureTable offsets;
   int classes = 0;
+  int groups = 0;  // optional: how many pairs of label and cue the rows are spread evenly over
   // The factor on half the squared weights of the standardised features, against the weighted mean loss. Zero chooses
-  // the one with the best Brier score on held-out rows, or 1 / rows if there are fewer than five rows to a class.
+  // the one with the best Brier score on held-out rows, or 1 / rows with under five rows to a class or group.
   double penalty = 0;
   int seed = 0;                // of the folds
   std::function<void()> poll;  // called often; may throw

@@ -64,6 +64,11 @@ class Task {
       : kind_(attribute < 0 ? schema.label : schema.attributes[attribute]),
         validation_(values_in(validation, schema, attribute)),
         test_(values_in(test, schema, attribute)) {
+    std::set<std::pair<int, int>> groups;
+    for (std::size_t row = 0; row < validation_.size(); ++row) {
+      if (validation_[row] != kUnknown) groups.emplace(validation.labels[row], validation.cues[row]);
+    }
+    groups_ = static_cast<int>(groups.size());
     for (int draw = 0; draw < kDraws; ++draw) {
       std::vector<int>& order = orders_.emplace_back(balanced_order(validation, draw));
       std::erase_if(order, [&](int row) { return validation_[row] == kUnknown; });
@@ -77,6 +82,7 @@ class Task {
   LinearHead fit(const LinearFit& layer, int budget, int draw, const Watch& watch) const {
     FitRequest request{.rows = {orders_[draw].begin(), orders_[draw].begin() + std::min(budget, labelled())},
                        .classes = kind_.count(),
+                       .groups = groups_,
                        .poll = watch.poll};
     for (const int row : request.rows) request.labels.push_back(validation_[row]);
     return layer(request);
@@ -98,6 +104,7 @@ class Task {
   Attribute kind_;
   std::vector<int> validation_, test_;  // each row's value
   std::vector<std::vector<int>> orders_;
+  int groups_ = 0;
 };
 
 std::vector<std::pair<int, double>> accuracy_by_budget(const Task& task, const LinearFit& layer,

@@ -258,5 +258,35 @@ TEST(Folds, EachHasItsShareOfEachClassAndOfAllRows) {
   for (const auto& sizes : counts) EXPECT_LE(std::ranges::max(sizes) - std::ranges::min(sizes), 1);
 }
 
+TEST_P(Fit, FindsAFaintLabelBehindAStrongCueFromOneRowOfEachGroup) {
+  constexpr int kKinds = 10;
+  constexpr int kGroups = kKinds * kKinds;
+  constexpr int kColumns = 64;
+  std::mt19937 random(1);
+  std::normal_distribution<float> normal;
+  std::vector<float> label_means(count_elements({kKinds, kColumns}));
+  std::vector<float> cue_means(label_means.size());
+  for (float& mean : label_means) mean = normal(random);
+  for (float& mean : cue_means) mean = 8 * normal(random);
+  FeatureTable table{.columns = kColumns};
+  std::vector<int> labels;
+  for (int row = 0; row < 10 * kGroups; ++row) {
+    labels.push_back(row % kKinds);
+    const int cue = row / kKinds % kKinds;
+    for (int column = 0; column < kColumns; ++column) {
+      table.values.push_back(label_means[labels.back() * kColumns + column] +
+                             cue_means[cue * kColumns + column] * (1 + 0.3F * normal(random)));
+    }
+  }
+  FitRequest request{.rows = std::vector<int>(kGroups),
+                     .labels = {labels.begin(), labels.begin() + kGroups},
+                     .classes = kKinds,
+                     .groups = kGroups};
+  std::iota(request.rows.begin(), request.rows.end(), 0);
+  const LinearHead head = LinearFit(table, device)(request);
+  EXPECT_DOUBLE_EQ(head.penalty, 1.0 / kGroups);
+  EXPECT_GT(share_right(head.guesses(table, device), labels), 0.7);
+}
+
 }  // namespace
 }  // namespace infoflow
