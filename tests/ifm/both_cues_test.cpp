@@ -37,6 +37,9 @@ TEST_P(BothCues, RestylingKeepsTheShapeAndTakesThePartnersColours) {
 
 // The baseline has the same network, optimiser and length: it is IFM with a weight of zero.
 TEST_P(BothCues, IfmBeatsTheBaselineByAWideMargin) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "this is slow there, and shorter tests run the same code";
+#endif
   const Overrides recipe{{"steps", "500"}, {"samples", "8"}, {"select", "digit"}};
   const Scores ifm = run(recipe).named("last").test;
   const Scores baseline = run(merged(recipe, {{"ifm-weight", "0"}}), "baseline").named("last").test;
@@ -47,6 +50,9 @@ TEST_P(BothCues, IfmBeatsTheBaselineByAWideMargin) {
 
 // One output cannot pass 110% in all.
 TEST_P(BothCues, DualReadsBothFromAlignedTrainingData) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "this is slow there, and shorter tests run the same code";
+#endif
   const Scores scores = run({{"method", "dual"}, {"steps", "400"}, {"warmup", "20"}}).named("last").test;
   EXPECT_GT(scores["digit"], 0.8);
   EXPECT_GT(scores["texture"], 0.7);
