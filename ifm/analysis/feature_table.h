@@ -1,6 +1,7 @@
 // Rows of floats on the host, one for each example.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -15,5 +16,10 @@ struct FeatureTable {
     return std::span(values).subspan(static_cast<std::size_t>(index) * columns, columns);
   }
 };
+
+// The first class that has the largest logit.
+inline int likeliest(std::span<const float> logits) {
+  return static_cast<int>(std::ranges::max_element(logits) - logits.begin());
+}
 
 }  // namespace infoflow

@@ -17,9 +17,6 @@ struct LinearHead {
   std::vector<int> guesses(const FeatureTable& features, Device device) const;
 };
 
-// The first class that has the largest logit.
-int likeliest(std::span<const float> logits);
-
 struct FitRequest {
   std::vector<int> rows;       // of the table; all if empty
   std::vector<int> labels;     // one for each chosen row

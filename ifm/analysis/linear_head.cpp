@@ -28,10 +28,6 @@ void for_each_range(const LinearHead& head, const FeatureTable& features, Device
 
 }  // namespace
 
-int likeliest(std::span<const float> logits) {
-  return static_cast<int>(std::ranges::max_element(logits) - logits.begin());
-}
-
 FeatureTable LinearHead::logits(const FeatureTable& features, Device device) const {
   FeatureTable table{.columns = static_cast<int>(bias.size())};
   for_each_range(*this, features, device,

@@ -9,10 +9,6 @@ namespace {
 
 using Statistic = Measure::Statistic;
 
-int likeliest(std::span<const float> logits) {
-  return static_cast<int>(std::ranges::max_element(logits) - logits.begin());
-}
-
 double surprise(std::span<const float> logits, int label) {
   const double peak = std::ranges::max(logits);
   double total = 0;

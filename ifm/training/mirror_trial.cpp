@@ -66,10 +66,7 @@ Settings trial_settings(const Settings& run, const Dataset& data) {
   return resolve_recipe(flags, {.natural = true, .side = side}).settings;
 }
 
-int guess_of(const Inferred& rows, int row) {
-  const std::span<const float> logits = rows.logits[0].row(row);
-  return static_cast<int>(std::ranges::max_element(logits) - logits.begin());
-}
+int guess_of(const Inferred& rows, int row) { return likeliest(rows.logits[0].row(row)); }
 
 MirrorVerdict judge(const Changes& all, const std::vector<Changes>& by_class, const Schema& schema) {
   const double chance = static_cast<double>(std::ranges::max(by_class, {}, &Changes::images).images) / all.images;
