@@ -28,7 +28,7 @@ add_subdirectory(engine)
 add_subdirectory(models)
 add_subdirectory(ifm)
 # The libraries can go into a shared one. Without interposition, calls inside them can still be inlined.
-foreach(library portable avx2 avx512 cpu kernels engine models flow)
+foreach(library portable avx2 avx512 cpu kernels engine models flow ifm)
   if(TARGET infoflow_${library})
     set_target_properties(infoflow_${library} PROPERTIES POSITION_INDEPENDENT_CODE ON)
     target_compile_options(infoflow_${library} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)

@@ -1,4 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/apps/python/[^/]*$")
 add_executable(ifm ${sources})
 # CLI11 is all headers and slow to compile, so the files that include it are compiled as one.
 list(FILTER sources INCLUDE REGEX "/apps/(arguments/[^/]*|main.cpp)$")
