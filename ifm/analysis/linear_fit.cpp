@@ -9,6 +9,7 @@
 #include "ifm/analysis/fit_sample.h"
 #include "ifm/analysis/logistic_problem.h"
 #include "ifm/analysis/principal_axes.h"
+#include "ifm/analysis/softmax.h"
 
 namespace infoflow {
 namespace {
@@ -119,15 +120,9 @@ struct Choice {
 // The squared distance of the probabilities from the truth. The cross-entropy would follow a few confident mistakes,
 // and so choose penalties that are too strong to guess well.
 double brier_score(std::span<const float> logits, int label) {
-  const float peak = std::ranges::max(logits);
-  double total = 0;
-  double squares = 0;
-  for (const float logit : logits) {
-    const double odds = std::exp(logit - peak);
-    total += odds;
-    squares += odds * odds;
-  }
-  return squares / (total * total) - 2 * std::exp(logits[label] - peak) / total + 1;
+  const std::vector<double> probabilities = softmax(logits);
+  return std::inner_product(probabilities.begin(), probabilities.end(), probabilities.begin(), 0.0) -
+         2 * probabilities[label] + 1;
 }
 
 // The rows that each fold holds out. A class's only row could not be told from the rest, so it is always fitted.

@@ -5,6 +5,7 @@
 
 #include "engine/ops.h"
 #include "ifm/analysis/principal_axes.h"
+#include "ifm/analysis/softmax.h"
 
 namespace infoflow {
 namespace {
@@ -24,11 +25,9 @@ std::span<float> writable_row(FeatureTable& table, int index) {
 void to_log_probabilities(FeatureTable& logits) {
   for (int index = 0; index < logits.rows(); ++index) {
     const std::span<float> row = writable_row(logits, index);
-    const float largest = std::ranges::max(row);
-    double total = 0;
-    for (const float logit : row) total += std::exp(logit - largest);
+    const double normaliser = log_normaliser(row);
     for (float& logit : row) {
-      logit = static_cast<float>(std::log(std::exp(logit - largest) / total + kLeastProbability / logits.columns));
+      logit = static_cast<float>(std::log(std::exp(logit - normaliser) + kLeastProbability / logits.columns));
     }
   }
 }

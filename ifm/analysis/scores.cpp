@@ -3,18 +3,12 @@
 #include <algorithm>
 
 #include "ifm/analysis/inference.h"
+#include "ifm/analysis/softmax.h"
 
 namespace infoflow {
 namespace {
 
 using Statistic = Measure::Statistic;
-
-double surprise(std::span<const float> logits, int label) {
-  const double peak = std::ranges::max(logits);
-  double total = 0;
-  for (const float logit : logits) total += std::exp(logit - peak);
-  return std::log(total) + peak - logits[label];
-}
 
 // Its place among a pass's logits: 0, for the model's own, if no further head matches.
 int head_index(const Network& network, const std::function<bool(const HeadInfo&)>& matches) {
@@ -35,7 +29,7 @@ Counted count(Inference& inference, const Split& split, const std::string& head)
   inference.for_each_batch(split, [&](const Inferred& rows) {
     for (int row = 0; row < std::ssize(rows.labels); ++row) {
       const std::span<const float> logits = rows.logits[own].row(row);
-      counted.loss += surprise(logits, rows.labels[row]) / inference.data().size(split.part);
+      counted.loss += (log_normaliser(logits) - logits[rows.labels[row]]) / inference.data().size(split.part);
       counted.tally.add({.label = rows.labels[row], .cue = rows.cues[row]},
                         {.guess = likeliest(logits),
                          .shortcut_guess = likeliest(second > 0 ? rows.logits[second].row(row) : logits)});
