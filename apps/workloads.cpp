@@ -69,9 +69,9 @@ Workload prediction(const Settings& settings, const Target& target) {
   const Network network(settings, schema, {}, target);
   network.model().freeze(target.dtype);
   const int piece = inference_batch(target.device, schema.input.size, settings[kBatch]);
-  const auto pass = std::make_shared<Pass>(
-      network, std::make_unique<FileLoader>(std::span<const Path>(), piece, schema.input, target),
-      Pass::Options{.examples = piece, .batch = piece, .use_graph = settings[kGraph]});
+  const auto pass =
+      std::make_shared<Pass>(network, std::make_unique<SquareLoader>(piece, schema.input, target),
+                             Pass::Options{.examples = piece, .batch = piece, .use_graph = settings[kGraph]});
   return {.program = {pass, &pass->program()},
           .peak_bytes = allocated_bytes() - before,
           .repeats = ceil_div(settings[kBatch], piece)};

@@ -6,10 +6,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "engine/launch.h"
+#include "ifm/analysis/softmax.h"
 #include "ifm/data/files/parallel.h"
-#include "ifm/data/image.h"
-#include "ifm/data/stored_images.h"
 #include "ifm/methods/method.h"
 #include "ifm/settings/machine.h"
 
@@ -24,31 +22,12 @@ Names methods_with_head(const std::string& head) {
   return names;
 }
 
+Image fitted_square(const Image& image, const Preprocessing& input) {
+  return input.fit == Preprocessing::Fit::centre ? central_square(image, input.resize)
+                                                 : stretched_square(image, input.resize);
+}
+
 }  // namespace
-
-FileLoader::FileLoader(std::span<const Path> files, int batch, const Preprocessing& input, const Target& target)
-    : files_(files),
-      input_(input),
-      dtype_(target.dtype),
-      records_(Tensor::zeros({batch, record_pitch(input)}, DType::u8, target.device)),
-      bytes_(records_.count()) {}
-
-Batch FileLoader::batch(const StepCounter& /*counter*/) const {
-  const Tensor images = Tensor::empty({records_.extent(0), input_.size, input_.size, 3}, dtype_, records_.device());
-  launch(records_.device(), central_crop(input_, records_, images));
-  return {.images = images};
-}
-
-void FileLoader::stage(int step) {
-  const std::span<const Path> rest = files_.subspan(static_cast<std::size_t>(step) * records_.extent(0));
-  decoded_.assign(std::min<std::size_t>(records_.extent(0), rest.size()), 0);
-  const auto decode = [&](int row) {
-    std::ranges::copy(read_square(rest[row], input_).pixels, &bytes_[row * records_.extent(1)]);
-    decoded_[row] = 1;
-  };
-  std::ranges::move(failures_in_parallel(static_cast<int>(decoded_.size()), decode), std::back_inserter(errors_));
-  records_.assign(bytes_);
-}
 
 Predictor::Predictor(const StoredRun& run, const PredictOptions& options)
     : top_(options.top), use_graph_(run.settings()[kGraph]), schema_(run.schema()) {
@@ -68,35 +47,78 @@ Predictor::Predictor(const StoredRun& run, const PredictOptions& options)
   network_ = std::make_unique<Network>(run.network(weights, schema_));
 }
 
-std::vector<std::string> Predictor::predict(const std::vector<Path>& files,
-                                            const std::function<void(const Prediction&)>& found) const {
-  const int count = static_cast<int>(files.size());
-  const int batch = inference_batch(network_->target().device, schema_.input.size, count);
-  auto owned = std::make_unique<FileLoader>(files, batch, schema_.input, network_->target());
-  const FileLoader& loader = *owned;
-  Pass pass(*network_, std::move(owned), {.examples = count, .batch = batch, .use_graph = use_graph_});
-  for (int index = 0; index < pass.batches(); ++index) {
-    const FeatureTable logits = pass.run(index).logits[head_];
-    for (int row = 0; row < logits.rows(); ++row) {
-      if (loader.is_decoded(row)) found({.file = files[index * batch + row], .guesses = likeliest(logits.row(row))});
-    }
-  }
-  return loader.errors();
+int Predictor::embedding_size() const { return (recorded_.pass ? recorded_ : recorded_for(1)).pass->width(); }
+
+std::vector<std::string> Predictor::predict(const std::vector<Path>& files, const Found& found) const {
+  return run(
+      static_cast<int>(files.size()), [&](int index) { return read_square(files[index], schema_.input); },
+      [&](Prediction& prediction) {
+        prediction.file = files[prediction.index];
+        found(prediction);
+      });
 }
 
-std::vector<Guess> Predictor::likeliest(std::span<const float> logits) const {
+void Predictor::predict_images(std::span<const Image> images, const Found& found) const {
+  for (const auto& [height, width, pixels] : images) {
+    require(height > 0 && width > 0, "an image of {} by {} pixels is empty", width, height);
+    require(std::ssize(pixels) == count_elements({height, width, 3}),
+            "an RGB image of {} by {} pixels cannot have {} bytes", width, height, pixels.size());
+  }
+  const std::vector<std::string> errors = run(
+      static_cast<int>(images.size()), [&](int index) { return fitted_square(images[index], schema_.input); }, found);
+  if (!errors.empty()) fail("{}", errors[0]);
+}
+
+const Predictor::Recorded& Predictor::recorded_for(int images) const {
+  const int batch = inference_batch(network_->target().device, schema_.input.size, images);
+  if (recorded_.batch == batch) return recorded_;
+  recorded_ = {};
+  auto owned = std::make_unique<SquareLoader>(batch, schema_.input, network_->target());
+  SquareLoader* loader = owned.get();
+  const Wanted wanted{.taps = {static_cast<int>(network_->model().taps().size()) - 1}};
+  const Pass::Options options{.examples = batch, .batch = batch, .wanted = wanted, .use_graph = use_graph_};
+  recorded_ = {.batch = batch, .loader = loader, .pass = std::make_unique<Pass>(*network_, std::move(owned), options)};
+  return recorded_;
+}
+
+std::vector<std::string> Predictor::run(int count, const std::function<Image(int)>& square_at,
+                                        const std::function<void(Prediction&)>& found) const {
+  if (count == 0) return {};
+  const Recorded& recorded = recorded_for(count);
+  std::vector<std::string> errors;
+  for (int first = 0; first < count; first += recorded.batch) {
+    const int images = std::min(recorded.batch, count - first);
+    std::vector<std::uint8_t> is_set(images);
+    const auto set = [&](int row) {
+      recorded.loader->set(row, square_at(first + row));
+      is_set[row] = 1;
+    };
+    std::ranges::move(failures_in_parallel(images, set), std::back_inserter(errors));
+    const Inferred rows = recorded.pass->run(0);
+    for (int row = 0; row < images; ++row) {
+      if (is_set[row] == 0) continue;
+      Prediction prediction = prediction_of(rows, row);
+      prediction.index = first + row;
+      found(prediction);
+    }
+  }
+  return errors;
+}
+
+Prediction Predictor::prediction_of(const Inferred& rows, int row) const {
+  const std::span<const float> logits = rows.logits[head_].row(row);
   require(std::ranges::all_of(logits, [](float logit) { return std::isfinite(logit); }),
           "the weights '{}' give logits that are not finite", name_);
+  const std::span<const float> embedding = rows.taps[0].row(row);
+  Prediction prediction{.probabilities = softmax(logits), .embedding = {embedding.begin(), embedding.end()}};
   std::vector<int> order(logits.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{}, [&](int label) { return logits[label]; });
-  const auto weight = [&](int label) { return std::exp(double{logits[label]} - logits[order[0]]); };
-  const double total = std::transform_reduce(order.begin(), order.end(), 0.0, std::plus{}, weight);
-  std::vector<Guess> guesses;
   for (const int label : std::span(order).first(std::min<std::size_t>(top_, order.size()))) {
-    guesses.push_back({.label = schema_.label.values[label], .probability = weight(label) / total});
+    prediction.guesses.push_back(
+        {.label = schema_.label.values[label], .probability = prediction.probabilities[label]});
   }
-  return guesses;
+  return prediction;
 }
 
 }  // namespace infoflow

@@ -1,0 +1,28 @@
+#include "ifm/analysis/square_loader.h"
+
+#include <algorithm>
+
+#include "engine/launch.h"
+#include "ifm/data/stored_images.h"
+
+namespace infoflow {
+
+SquareLoader::SquareLoader(int batch, const Preprocessing& input, const Target& target)
+    : input_(input),
+      dtype_(target.dtype),
+      records_(Tensor::zeros({batch, record_pitch(input)}, DType::u8, target.device)),
+      bytes_(records_.count()) {}
+
+Batch SquareLoader::batch(const StepCounter& /*counter*/) const {
+  const Tensor images = Tensor::empty({records_.extent(0), input_.size, input_.size, 3}, dtype_, records_.device());
+  launch(records_.device(), central_crop(input_, records_, images));
+  return {.images = images};
+}
+
+void SquareLoader::stage(int /*step*/) { records_.assign(bytes_); }
+
+void SquareLoader::set(int row, const Image& square) {
+  std::ranges::copy(square.pixels, &bytes_[row * records_.extent(1)]);
+}
+
+}  // namespace infoflow
