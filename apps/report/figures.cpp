@@ -8,7 +8,6 @@ namespace infoflow {
 namespace {
 
 constexpr int kColours = 8;  // in the style sheet
-constexpr int kLargestPicture = 96;
 constexpr std::size_t kMostPoints = 400;
 
 // An axis from one round number to another.
@@ -33,38 +32,6 @@ struct Scale {
 };
 
 }  // namespace
-
-std::string escaped(std::string_view text) {
-  std::string result;
-  for (const char letter : printable(text)) {
-    result += std::string_view("&<>\"'").find(letter) == std::string_view::npos ? std::string(1, letter)
-                                                                                : fmt::format("&#{};", int{letter});
-  }
-  return result;
-}
-
-std::string picture(const Image& image, const std::string& description) {
-  const std::string png = encode_png(image.height > kLargestPicture ? central_square(image, kLargestPicture) : image);
-  const std::vector<unsigned char> bytes(png.begin(), png.end());
-  return fmt::format(R"(<img alt="{0}" title="{0}" src="data:image/png,%{1:02x}">)", escaped(description),
-                     fmt::join(bytes, "%"));
-}
-
-Image heat_image(const HostTensor& map, float low, float high) {
-  constexpr std::array<std::array<float, 3>, 5> kRamp{
-      {{8, 6, 30}, {80, 20, 110}, {185, 55, 90}, {245, 140, 30}, {252, 250, 190}}};
-  Image image{.height = map.shape[0], .width = map.shape[1]};
-  for (const float value : map.values) {
-    const float share = (value - low) / (high - low);
-    const float position = 3.999F * (share > 0 ? std::min(share, 1.0F) : 0.0F);  // also for NaN
-    const auto stop = static_cast<int>(position);
-    for (int channel = 0; channel < 3; ++channel) {
-      image.pixels.push_back(static_cast<std::uint8_t>(
-          std::lerp(kRamp[stop][channel], kRamp[stop + 1][channel], position - static_cast<float>(stop))));
-    }
-  }
-  return image;
-}
 
 std::string line_chart(const std::string& title, const std::vector<Curve>& curves, Chart kind) {
   constexpr double kLeft = 46;
@@ -117,19 +84,6 @@ std::string line_chart(const std::string& title, const std::vector<Curve>& curve
   return fmt::format(
       R"(<figure><h3>{0}</h3><svg viewBox="0 0 400 238" role="img" aria-label="{0}">{1}<text x="213" y="234" text-anchor="middle">{3}</text></svg><ul class="legend">{2}</ul></figure>)",
       escaped(title), svg, legend, by_labels ? "labelled validation images" : "step");
-}
-
-std::string html_table(const Table& table) {
-  std::string html = R"(<table class="results">)";
-  for (const std::vector<std::string>& row : table.rows) {
-    html += "<tr>";
-    for (int column = 0; column < std::ssize(row); ++column) {
-      html += fmt::format("<{0}{1}>{2}</{0}>", &row == table.rows.data() ? "th" : "td",
-                          column < table.text_columns ? R"( class="name")" : "", escaped(row[column]));
-    }
-    html += "</tr>";
-  }
-  return html + "</table>";
 }
 
 std::string accuracy_grid(const std::vector<std::vector<double>>& grid) {

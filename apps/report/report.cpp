@@ -13,31 +13,17 @@
 namespace infoflow {
 namespace {
 
-constexpr std::string_view kOpening =
-    R"(<!doctype html><html lang="en"><head><meta charset="utf-8"><meta name="generator" content="InfoFlow">)";
-
 constexpr std::string_view kStyle = R"(
-:root{color-scheme:light dark;--ink:#1b2230;--soft:#5d6778;--line:#dde2ea;--card:#fff;--page:#f4f6f9}
-@media(prefers-color-scheme:dark){:root{--ink:#e6e9ef;--soft:#9aa4b5;--line:#333b49;--card:#1c212b;--page:#12151c}}
-*{box-sizing:border-box}
-body{margin:0 auto;max-width:1080px;padding:12px;font:15px/1.45 system-ui,sans-serif;color:var(--ink);background:var(--page)}
-section{background:var(--card);border:1px solid var(--line);border-radius:10px;padding:clamp(10px,2vw,22px);margin:14px 0}
-h1{font-size:1.6em;margin:.5em 0}h2{margin:0 0 .2em;overflow-wrap:anywhere}h3{font-size:1em;margin:1.2em 0 .4em}
-p,small{color:var(--soft)}p{margin:.3em 0 .6em}
-.columns{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(100%,400px),1fr));gap:0 32px}
-figure{margin:0;min-width:0;overflow-x:auto}svg{width:100%}svg text{font-size:11px;fill:var(--soft)}
+svg{width:100%}svg text{font-size:11px;fill:var(--soft)}
 .rule{stroke:var(--line)}.curve{fill:none;stroke:var(--c);stroke-width:2.2;stroke-linejoin:round;stroke-linecap:round}
 .c0{--c:#2a7de1}.c1{--c:#e8772e}.c2{--c:#2ca36b}.c3{--c:#c94f9b}.c4{--c:#8a6be0}.c5{--c:#b59a16}.c6{--c:#1fa9ba}.c7{--c:#8b8f98}
 .legend{list-style:none;margin:0;padding:0;display:flex;flex-wrap:wrap;gap:0 16px;font-size:.9em;overflow-wrap:anywhere}
 .legend i{display:inline-block;width:14px;height:4px;margin:0 6px 3px 0;border-radius:2px;background:var(--c)}
-table{border-collapse:collapse;width:100%;font-variant-numeric:tabular-nums}
-.results{font-size:clamp(12px,3vw,15px)}.results td,.results th{padding:5px 4px;text-align:right;border-bottom:1px solid var(--line)}
-.results .name{min-width:5.5em;text-align:left;overflow-wrap:anywhere;vertical-align:top}.results .weights{text-align:left;white-space:nowrap}
+.results .weights{text-align:left;white-space:nowrap}
 .grid{table-layout:fixed;text-align:center;font-size:12px}.grid td{padding:5px 0}.grid th{color:var(--soft)}
 .strip{display:grid;grid-template-columns:repeat(10,minmax(0,1fr));gap:3px;text-align:center;font-size:clamp(10px,2vw,14px);overflow-wrap:anywhere}
 .strip img{width:100%;display:block;image-rendering:pixelated;border-radius:3px}
-.row{margin:6px 0 2px;font-size:.85em}.right{color:#2ca36b}.wrong,.unfinished{color:#d9534f}
-pre{white-space:pre-wrap;overflow-wrap:anywhere;font-size:13px}summary{cursor:pointer;margin-top:1em}
+.row{margin:6px 0 2px;font-size:.85em}.unfinished{color:var(--bad)}
 )";
 
 constexpr std::size_t kMostGroups = 40;
@@ -237,20 +223,11 @@ std::string run_section(const RunReport& run) {
 
 }  // namespace
 
-std::string report_html(const std::vector<RunReport>& runs) {
-  std::string html = fmt::format(
-      R"({}<meta name="viewport" content="width=device-width,initial-scale=1"><title>InfoFlow report</title>)"
-      "<style>{}</style></head><body><h1>InfoFlow report</h1>",
-      kOpening, kStyle);
-  for (const SourceEntry* source : all_sources()) html += summary(runs, *source);
-  for (const RunReport& run : runs) html += run_section(run);
-  return html + "</body></html>\n";
-}
-
 void write_report(const Path& path, const std::vector<RunReport>& runs) {
-  require(!std::filesystem::exists(path) || read_file(path).starts_with(kOpening),
-          "{} exists and is not a report: choose another --out", path.string());
-  write_file(path, report_html(runs));
+  Page page{.title = "InfoFlow report", .style = kStyle};
+  for (const SourceEntry* source : all_sources()) page.html += summary(runs, *source);
+  for (const RunReport& run : runs) page.html += run_section(run);
+  write_page(path, page);
 }
 
 }  // namespace infoflow

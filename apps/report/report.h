@@ -25,7 +25,6 @@ RunReport describe_run(const StoredRun& run, const Dataset& data, const Watch& w
 // Without the pictures, if the run's data is not to be had and `overrides` does not say where it is.
 RunReport describe_run(const Path& folder, const Overrides& overrides, DataContext& context);
 
-std::string report_html(const std::vector<RunReport>& runs);
 // It replaces nothing but another report.
 void write_report(const Path& path, const std::vector<RunReport>& runs);
 

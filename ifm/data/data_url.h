@@ -1,0 +1,13 @@
+// An image as an address that holds its own bytes, for a page that needs no other file.
+#pragma once
+
+#include "ifm/data/image.h"
+
+namespace infoflow {
+
+// Exact, for small images and for maps.
+std::string png_data_url(const Image& image);
+// About a tenth of the size, for photographs.
+std::string jpeg_data_url(const Image& image);
+
+}  // namespace infoflow
