@@ -9,6 +9,8 @@
 
 namespace infoflow {
 
+inline constexpr float kCriticSlope = 0.2F;
+
 struct Objective {
   std::string_view name;
   std::optional<Bound> bound;  // none for InfoNCE, which scores all pairs
@@ -25,7 +27,22 @@ struct FlowOptions {
   std::vector<int> critic = {64};  // hidden widths
   double reach = 0.03;  // a marginal position lies within this share of the map's side, or anywhere if it is zero
   bool marginals_from_other_images = false;
+
+  // Throws a UsageError that names the first option that cannot be used.
+  void check() const;
 };
+
+// A map as a flow reads it. It need not be a Tensor: another library's may have any layout.
+struct FeatureSource {
+  MapShape shape;
+  std::function<Tensor(const Grid& grid, const Tensor& positions)> sample;  // as `sample_features`
+
+  static FeatureSource of(const Tensor& map);
+};
+
+// F, from positions that `draw` chooses, for a critic whose weights the caller keeps.
+Tensor information_flow(const FeatureSource& fine, const FeatureSource& coarse, const CriticWeights& critic,
+                        const FlowOptions& options, const Draw& draw);
 
 // One flow, from a finer map to a coarser one.
 class Flow : public Module {
@@ -34,13 +51,11 @@ class Flow : public Module {
 
   // F, from positions that `draw` chooses.
   Tensor operator()(const Tensor& fine, const Tensor& coarse, const Draw& draw) const;
-  Positions positions(const Tensor& fine, const Draw& draw) const;
   // The critic's score of the joint pair at every position, as [images, height, width].
   Tensor score_map(const Tensor& fine, const Tensor& coarse) const;
 
  private:
   FlowOptions options_;
-  Objective objective_;
   Mlp critic_;
 };
 

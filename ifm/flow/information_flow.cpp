@@ -1,12 +1,13 @@
 #include "ifm/information_flow.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 namespace infoflow {
 namespace {
-
-constexpr float kCriticSlope = 0.2F;
 
 constexpr std::array kObjectives{
     Objective{.name = "jsd",
@@ -35,38 +36,52 @@ std::span<const Objective> Objective::all() { return kObjectives; }
 
 const Objective& Objective::named(std::string_view name) {
   const auto* found = std::ranges::find(kObjectives, name, &Objective::name);
-  require<UsageError>(found != kObjectives.end(), "there is no objective '{}'", name);
+  require<UsageError>(found != kObjectives.end(), "there is no objective '{}': choose from {}", name,
+                      fmt::join(kObjectives | std::views::transform(&Objective::name), ", "));
   return *found;
+}
+
+void FlowOptions::check() const {
+  require<UsageError>(
+      Objective::named(objective).bound || !marginals_from_other_images,
+      "infonce contrasts the sampled positions of one image, so it cannot take --marginals other-image");
+  require<UsageError>(samples >= 1, "samples must be at least 1, not {}", samples);
+  require<UsageError>(!critic.empty() && std::ranges::min(critic) >= 1,
+                      "critic must have one or more widths, each at least 1, not {}", to_string(critic));
+  require<UsageError>(reach >= 0 && reach <= 1, "reach must be from 0 to 1, not {}", reach);
+}
+
+FeatureSource FeatureSource::of(const Tensor& map) {
+  return {.shape = map.map_shape(), .sample = std::bind_front(sample_features, map)};
+}
+
+Tensor information_flow(const FeatureSource& fine, const FeatureSource& coarse, const CriticWeights& critic,
+                        const FlowOptions& options, const Draw& draw) {
+  const Grid grid{.height = fine.shape.height, .width = fine.shape.width};
+  const int images = fine.shape.images;
+  const auto reach = static_cast<int>(std::ceil(options.reach * std::max(grid.height, grid.width)));
+  const Positions at = draw_positions(draw, images, options.samples, grid, reach);
+  const Tensor x = fine.sample(grid, at.joint);
+  const std::optional<Bound> bound = Objective::named(options.objective).bound;
+  if (!bound) {
+    const Tensor z = coarse.sample(grid, at.joint);
+    return info_nce(composed_critic(x.reshape({images, options.samples, 1, -1}),
+                                    z.reshape({images, 1, options.samples, -1}), critic));
+  }
+  Tensor z = coarse.sample(grid, at.pairs);
+  if (options.marginals_from_other_images) z = rotate_marginals(z);
+  return information_bound(pair_critic(x, z, critic), *bound);
 }
 
 Flow::Flow(Initializer& initializer, int fine_channels, int coarse_channels, FlowOptions options)
     : options_(std::move(options)),
-      objective_(Objective::named(options_.objective)),
       critic_(initializer, fine_channels + coarse_channels, options_.critic, 1, kCriticSlope) {
-  require<UsageError>(
-      objective_.bound || !options_.marginals_from_other_images,
-      "infonce contrasts the sampled positions of one image, so it cannot take --marginals other-image");
+  options_.check();
   add_child("critic", critic_);
 }
 
-Positions Flow::positions(const Tensor& fine, const Draw& draw) const {
-  const Grid grid = grid_of(fine);
-  const auto reach = static_cast<int>(std::ceil(options_.reach * std::max(grid.height, grid.width)));
-  return draw_positions(draw, fine.extent(0), options_.samples, grid, reach);
-}
-
 Tensor Flow::operator()(const Tensor& fine, const Tensor& coarse, const Draw& draw) const {
-  const Positions at = positions(fine, draw);
-  const Tensor x = sample_features(fine, grid_of(fine), at.joint);
-  if (!objective_.bound) {
-    const Tensor z = sample_features(coarse, grid_of(fine), at.joint);
-    const int images = x.extent(0);
-    return info_nce(composed_critic(x.reshape({images, options_.samples, 1, -1}),
-                                    z.reshape({images, 1, options_.samples, -1}), as_critic(critic_)));
-  }
-  Tensor z = sample_features(coarse, grid_of(fine), at.pairs);
-  if (options_.marginals_from_other_images) z = rotate_marginals(z);
-  return information_bound(pair_critic(x, z, as_critic(critic_)), *objective_.bound);
+  return information_flow(FeatureSource::of(fine), FeatureSource::of(coarse), as_critic(critic_), options_, draw);
 }
 
 Tensor Flow::score_map(const Tensor& fine, const Tensor& coarse) const {
