@@ -1,8 +1,9 @@
 // The source of --data: its settings, and the way from its files to a data set.
+#include "ifm/data/own_images.h"
+
 #include <algorithm>
 #include <cmath>
 
-#include "ifm/data/source.h"
 #include "ifm/data/stored_images.h"
 #include "ifm/settings/descent.h"
 #include "ifm/settings/machine.h"
@@ -93,15 +94,7 @@ DataOptions options_of(const Settings& all, bool typed) {
 class OwnImages final : public Source {
  public:
   OwnImages(const Settings& settings, const OpenRequest& request, DataContext& context)
-      : request_(request),
-        survey_({.source = settings[kData],
-                 .purpose = request.purpose,
-                 .given = options_of(settings, true),
-                 .inherited = options_of(settings, false),
-                 .rules = request.run != nullptr ? request.run->rules : Provenance().rules,
-                 .never_tested = request.run != nullptr ? request.run->trained.seen : request.seen_before,
-                 .cache = settings[kCache],
-                 .say = context.watch.say}) {}
+      : request_(request), survey_(image_set_request(settings, request, context.watch)) {}
 
   DataFacts facts() const override {
     return {.natural = true, .side = survey_.median_side(), .training_images = survey_.images()};
@@ -110,27 +103,37 @@ class OwnImages final : public Source {
   std::unique_ptr<Dataset> open(const Settings& settings, const Target& target) const override {
     const bool adopts = request_.run != nullptr && request_.purpose != Purpose::train;
     ImageSet set = adopts ? load_image_set(survey_, request_.run->trained.schema.input, &request_.run->trained)
-                          : load_image_set(survey_, preprocessing(settings));
+                          : load_image_set(survey_, preprocessing_for(settings, survey_));
     return make_stored_images(std::move(set), std::int64_t{settings[kResidentMb]} * 1'000'000, target);
   }
 
  private:
-  // With ImageNet's moments, which pretrained weights expect.
-  Preprocessing preprocessing(const Settings& settings) const {
-    const int size =
-        settings[kSize] > 0 ? settings[kSize] : std::clamp(survey_.median_side(), kLeastNaturalSize, kMostNaturalSize);
-    return {.size = size,
-            .resize = static_cast<int>(std::lround(size / settings[kCrop])),
-            .mean = {0.485, 0.456, 0.406},
-            .deviation = {0.229, 0.224, 0.225},
-            .fit = settings[kFit] == "centre" ? Preprocessing::Fit::centre : Preprocessing::Fit::stretch};
-  }
-
   OpenRequest request_;
   ImageSurvey survey_;
 };
 
 }  // namespace
+
+ImageSetRequest image_set_request(const Settings& settings, const OpenRequest& request, const Watch& watch) {
+  return {.source = settings[kData],
+          .purpose = request.purpose,
+          .given = options_of(settings, true),
+          .inherited = options_of(settings, false),
+          .rules = request.run != nullptr ? request.run->rules : Provenance().rules,
+          .never_tested = request.run != nullptr ? request.run->trained.seen : request.seen_before,
+          .cache = settings[kCache],
+          .say = watch.say};
+}
+
+Preprocessing preprocessing_for(const Settings& settings, const ImageSurvey& survey) {
+  const int size =
+      settings[kSize] > 0 ? settings[kSize] : std::clamp(survey.median_side(), kLeastNaturalSize, kMostNaturalSize);
+  return {.size = size,
+          .resize = static_cast<int>(std::lround(size / settings[kCrop])),
+          .mean = {0.485, 0.456, 0.406},
+          .deviation = {0.229, 0.224, 0.225},
+          .fit = settings[kFit] == "centre" ? Preprocessing::Fit::centre : Preprocessing::Fit::stretch};
+}
 
 const SettingGroup kAugmentationSettings{.title = "Augmentation of your own images",
                                          .settings = {&kCrop, &kFlip, &kShift, &kErase},
