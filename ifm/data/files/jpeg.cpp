@@ -7,7 +7,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <memory>
+#include <numeric>
 
 #include "ifm/data/files/raster.h"
 
@@ -39,6 +41,14 @@ std::string_view marker_text(const jpeg_decompress_struct& state, std::string_vi
   return {};
 }
 
+// From the first two rows of the table for brightness, which are the last to be clipped at a low quality.
+int quality_of(const JQUANT_TBL* table) {
+  constexpr double kSumAtFifty = 485;
+  if (table == nullptr) return 0;
+  const double scale = 100 * std::accumulate(table->quantval, table->quantval + 2 * DCTSIZE, 0) / kSumAtFifty;
+  return std::max(1, static_cast<int>(std::lround(scale <= 100 ? 100 - scale / 2 : 5000 / scale)));
+}
+
 }  // namespace
 
 Raster decode_jpeg(std::string_view bytes, const RasterRequest& request) {
@@ -52,6 +62,8 @@ Raster decode_jpeg(std::string_view bytes, const RasterRequest& request) {
   jpeg_save_markers(&state, JPEG_APP0 + 1, 0xffff);
   jpeg_read_header(&state, TRUE);
   Raster raster = empty_raster(state.image_height, state.image_width, 3);
+  raster.format = "JPEG";
+  raster.quality = quality_of(state.quant_tbl_ptrs[0]);
   if (request.header_only) return raster;
   raster.orientation = orientation_in(marker_text(state, "Exif\0\0"sv), marker_text(state, "http://ns.adobe.com/xap/"));
 

@@ -42,6 +42,7 @@ Raster decode_png(std::string_view bytes, const RasterRequest& request) {
   png_set_read_fn(png, &bytes, read_bytes);
   png_read_info(png, info);
   Raster raster = empty_raster(png_get_image_height(png, info), png_get_image_width(png, info), 0);
+  raster.format = "PNG";
   raster.is_deep = png_get_bit_depth(png, info) > 8;
   png_set_expand(png);
   if (!raster.is_deep) png_set_gray_to_rgb(png);

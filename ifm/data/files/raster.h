@@ -9,7 +9,9 @@ struct Raster {
   int height = 0, width = 0;
   int channels = 3;  // grey or RGB, and then alpha if the number is even
   bool is_deep = false;
-  int orientation = 1;  // as EXIF numbers them
+  int orientation = 1;      // as EXIF numbers them
+  std::string_view format;  // such as "PNG"
+  int quality = 0;          // of a JPEG: about the setting, from 1 to 100, with which libjpeg would give its tables
   std::vector<std::uint8_t> bytes;
   std::vector<float> deep;  // in place of `bytes`, with an alpha of up to 65535
 

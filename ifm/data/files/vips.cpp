@@ -125,6 +125,7 @@ Raster decode_with_vips(std::string_view bytes, const RasterRequest& request) {
   const bool has_alpha = bands == colours + 1 && (sample == kFormatUchar || sample == kFormatUshort);
   Raster raster = empty_raster(vips.number("vips_image_get_height", image), vips.number("vips_image_get_width", image),
                                has_alpha ? bands : colours);
+  raster.format = format->name;
   raster.is_deep = sample != kFormatUchar;
   raster.orientation = orientation;
   if (request.header_only) return raster;
