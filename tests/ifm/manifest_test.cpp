@@ -42,6 +42,10 @@ TEST(Manifest, FlagsNameOtherColumnsAndNumbersSortAsNumbers) {
                   .schema.attributes.empty());
 }
 
+TEST(Manifest, AnApostropheThatMarksAFormulaAsTextIsDropped) {
+  EXPECT_THAT(parse("path,label\na,'=1+1\nb,'tis\nc,'-x\n").schema.label.values, ElementsAre("'tis", "-x", "=1+1"));
+}
+
 TEST(Manifest, WhatIsWrongOrAmbiguousIsNamed) {
   for (const auto& [text, message] : {std::pair<std::string, std::string>("", "needs a header"),
                                       {"a,b\n1,2\n", "no column 'path': name one of a, b with --path-column"},

@@ -13,6 +13,12 @@ namespace {
 
 using Row = Table::Row;
 
+// An apostrophe keeps a spreadsheet from running a cell that starts like a formula, and is no part of the name.
+std::string_view without_text_mark(std::string_view cell) {
+  const bool is_marked = cell.starts_with('\'') && cell.find_first_of("=@+-") == 1;
+  return cell.substr(is_marked ? 1 : 0);
+}
+
 class Manifest {
  public:
   Manifest(const Table& table, const ImageSetRequest& request)
@@ -90,7 +96,7 @@ class Manifest {
 
   std::string value_of(const Row& row, int column, bool may_be_missing) const {
     if (may_be_missing && is_missing(table_.cell(row, column))) return "";
-    return rules_ >= 2 ? composed(filled_cell(row, column)) : filled_cell(row, column);
+    return rules_ >= 2 ? composed(without_text_mark(filled_cell(row, column))) : filled_cell(row, column);
   }
 
   // Whole numbers are ordered as numbers.
