@@ -33,7 +33,7 @@ struct bf16 {
 
   bf16() = default;
   INFOFLOW_HD explicit bf16(float value) {
-#ifdef __CUDA_ARCH__
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
     asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
 #else
     const auto word = same_bits<std::uint32_t>(value);
