@@ -25,6 +25,20 @@ class LaunchOf final : public Launch {
       ((views ? visit(views, std::is_base_of_v<kernels::Out, Views>) : void()), ...);
     });
   }
+  std::unique_ptr<Launch> for_cpu(const BufferSource& buffer) const override {
+    Call copy = call_;
+    const auto replace = [&](kernels::View& view, const auto& query) {
+      view = buffer(view, kernels::workspace_floats_on(kernels::Backend::cpu, query));
+    };
+    if constexpr (requires { copy.has_run; }) copy.has_run = {};
+    if constexpr (requires { copy.own_buffers(replace); }) copy.own_buffers(replace);
+    if constexpr (kernels::NeedsWorkspace<Call>) {
+      copy.workspace = {};
+      replace(copy.workspace, copy);
+    }
+    return std::make_unique<LaunchOf>(kernels::Backend::cpu, copy);
+  }
+  const Call& call() const { return call_; }
 
  private:
   kernels::Backend backend_;

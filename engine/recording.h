@@ -13,10 +13,14 @@ namespace infoflow {
 class Launch {
  public:
   using ViewVisitor = std::function<void(kernels::View& view, bool written)>;
+  // Gives so many floats, to stand in for a buffer whose layout is a back end's own. A workspace's view is absent.
+  using BufferSource = std::function<kernels::View(const kernels::View& original, std::int64_t floats)>;
 
   virtual ~Launch() = default;
   virtual void run() const = 0;
   virtual void for_each_view(const ViewVisitor& visit) = 0;
+  // The same call for the CPU's active instruction set. Its other views still point to this one's memory.
+  virtual std::unique_ptr<Launch> for_cpu(const BufferSource& buffer) const = 0;
 
   std::string name;
   double flops = 0;  // of its matrix products, in their direct form

@@ -34,7 +34,8 @@ struct CriticShape {
 };
 
 // Queries for `workspace_floats_on`: the sizes of the buffers that pass between the calls, whose layout is the back
-// end's own. `CriticPacked` is zero for a critic that the back end does not fuse.
+// end's own. `CriticPacked` is zero for a critic that the back end does not fuse. A call's `own_buffers` lists those
+// that it has, each with its query.
 struct CriticPacked : CriticShape {};
 struct CriticActivations : CriticShape {};
 struct CriticDeltas : CriticShape {};
@@ -49,6 +50,7 @@ struct CriticPack {
     for (int layer = 0; layer < shape.layers; ++layer) visit(weights[layer], biases[layer]);
     visit(packed);
   }
+  void own_buffers(auto&& visit) { visit(packed, CriticPacked{shape}); }
 };
 
 struct CriticForward {
@@ -62,6 +64,10 @@ struct CriticForward {
   Out workspace;
 
   void views(auto&& visit) { visit(packed, x, z, scores, activations, workspace); }
+  void own_buffers(auto&& visit) {
+    visit(packed, CriticPacked{shape});
+    visit(activations, CriticActivations{shape});
+  }
   double flops() const { return shape.flops(); }
 };
 
@@ -74,6 +80,11 @@ struct CriticBackward {
   Out workspace;
 
   void views(auto&& visit) { visit(packed, x, z, activations, dscores, dx, dz, deltas, workspace); }
+  void own_buffers(auto&& visit) {
+    visit(packed, CriticPacked{shape});
+    visit(activations, CriticActivations{shape});
+    visit(deltas, CriticDeltas{shape});
+  }
   double flops() const { return shape.flops(); }
 };
 
@@ -87,6 +98,10 @@ struct CriticBackwardWeights {
   void views(auto&& visit) {
     for (int layer = 0; layer < shape.layers; ++layer) visit(dweights[layer], dbiases[layer]);
     visit(activations, deltas, workspace);
+  }
+  void own_buffers(auto&& visit) {
+    visit(activations, CriticActivations{shape});
+    visit(deltas, CriticDeltas{shape});
   }
 };
 
