@@ -58,6 +58,7 @@ void Learner::record() {
     const Scope scope("forward");
     const Batch batch = balance_.weighted(loader_->batch(counter_));
     loss = method_->loss(batch, counter_);
+    logits_ = loss.logits.detach();
     right = accuracy(loss.logits, batch.labels);
   }
   std::vector<LossTerm> weighted;

@@ -28,6 +28,8 @@ class Learner {
   const std::vector<TermInfo>& terms() const { return terms_; }
   // [kHistoryRows, terms]. Step s is in row s % kHistoryRows.
   const Tensor& history() const { return history_; }
+  // Of the latest step.
+  const Tensor& logits() const { return logits_; }
 
   // Running moments trail the weights by ten steps, and start from other data. This measures them afresh.
   void refresh_norms();
@@ -48,7 +50,7 @@ class Learner {
   std::unique_ptr<Optimizer> optimizer_;  // none in a run that takes no steps
   std::unique_ptr<Method> method_;
   std::vector<TermInfo> terms_;
-  Tensor history_;
+  Tensor history_, logits_;
   std::unique_ptr<Loader> loader_, norm_loader_;
   std::unique_ptr<Program> step_, norm_step_;
 };
