@@ -40,6 +40,7 @@ int count_gpus() {
 const GpuInfo& open(int index) {
   if (opened) {
     if (opened->index != index) throw std::runtime_error("a process can use only one GPU");
+    check(cudaSetDevice(index), "selecting the GPU");  // each thread selects for itself
     return *opened;
   }
   if (const int count = count_gpus(); index >= count) {
