@@ -35,6 +35,27 @@ struct DrawPositions {
   }
 };
 
+// The pixels that a sample reads, each as y * width + x in the map, and their weights.
+struct Corners {
+  static constexpr int kMost = 4;
+  std::array<int, kMost> pixels;
+  std::array<float, kMost> weights;
+  int count;
+
+  INFOFLOW_HD Corners(const Resize& resize, int position) : pixels{position}, weights{1.0F}, count(1) {
+    if (resize.is_identity()) return;
+    const Taps rows = resize.rows.taps(position / resize.out.width);
+    const Taps columns = resize.columns.taps(position % resize.out.width);
+    count = kMost;
+    for (int corner = 0; corner < kMost; ++corner) {
+      const bool lower = corner >= 2;
+      const bool right = corner % 2 == 1;
+      pixels[corner] = (lower ? rows.high : rows.low) * resize.in.width + (right ? columns.high : columns.low);
+      weights[corner] = (lower ? rows.share : 1.0F - rows.share) * (right ? columns.share : 1.0F - columns.share);
+    }
+  }
+};
+
 struct SampleForward {
   static constexpr const char* name = "sample_forward";
   Resize resize;

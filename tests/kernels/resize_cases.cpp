@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "kernels/sample.h"
+#include "kernels/strided_sample.h"
 #include "tests/kernels/rig.h"
 
 namespace infoflow::kernels {
@@ -45,6 +45,18 @@ TEST_P(KernelTest, Upsample) {
   }
 }
 
+// An NHWC map's values where the strides put them, with NaN in the gaps.
+Values laid_out(const Values& map, const MapShape& in, const MapStrides& strides) {
+  const auto place = [&](int index) {
+    const int pixel = index / in.channels;
+    return pixel / in.area() * strides.image + pixel / in.width % in.height * strides.row +
+           pixel % in.width * strides.column + index % in.channels * strides.channel;
+  };
+  Values values(place(in.count() - 1) + 1, std::nan(""));
+  for (int index = 0; index < in.count(); ++index) values[place(index)] = map[index];
+  return values;
+}
+
 // Against upsampling the whole map and then picking from it.
 TEST_P(KernelTest, Sample) {
   for (const auto& [in, height, width] : kCases) {
@@ -72,6 +84,33 @@ TEST_P(KernelTest, Sample) {
       const SampleBackward backward{resize, input(dfeatures), forward.positions, sink(in.count())};
       run(backward);
       expect("dmap", backward.dmap, whole.dx, kSlack);
+
+      const int image = in.area() * in.channels;
+      const MapStrides nhwc{.image = image, .row = in.width * in.channels, .column = in.channels, .channel = 1};
+      const MapStrides nchw{.image = image, .row = in.width, .column = 1, .channel = in.area()};
+      const MapStrides sliced{.image = 3 * image, .row = 2, .column = 2 * in.height, .channel = 2 * in.area() + 1};
+      for (const MapStrides& strides : {nhwc, nchw, sliced}) {
+        const StridedSampleForward strided{
+            .resize = resize,
+            .strides = strides,
+            .map = input(laid_out(map, in, strides), samples == 14 ? DType::f32 : dtype()),
+            .positions = forward.positions,
+            .features = output(forward.features.count)};
+        run(strided);
+        expect("strided features", strided.features, features, kSlack);
+      }
+      Values scaled = whole.dx;
+      for (double& value : scaled) value *= -3;
+      for (const MapStrides& strides : {nhwc, nchw}) {
+        const StridedSampleBackward strided{.resize = resize,
+                                            .strides = strides,
+                                            .dfeatures = backward.dfeatures,
+                                            .positions = forward.positions,
+                                            .scale = input({-3}, DType::f32),
+                                            .dmap = sink(in.count(), samples == 14 ? DType::f32 : dtype())};
+        run(strided);
+        expect("strided dmap", strided.dmap, laid_out(scaled, in, strides), kSlack);
+      }
     }
   }
 }

@@ -5,26 +5,6 @@
 namespace infoflow::kernels::cpu::INFOFLOW_ISA {
 namespace {
 
-// The pixels that a sample reads, as offsets in its image, and their weights.
-struct Corners {
-  std::array<int, 4> offsets;
-  std::array<float, 4> weights;
-  int count;
-
-  INFOFLOW_INLINE Corners(const Resize& resize, int position)
-      : offsets{position * resize.in.channels}, weights{1.0F}, count(1) {
-    if (resize.is_identity()) return;
-    const Taps rows = resize.rows.taps(position / resize.out.width);
-    const Taps columns = resize.columns.taps(position % resize.out.width);
-    for (count = 0; count < 4; ++count) {
-      const bool lower = count >= 2;
-      const bool right = count % 2 == 1;
-      offsets[count] = resize.in.offset(0, lower ? rows.high : rows.low, right ? columns.high : columns.low);
-      weights[count] = (lower ? rows.share : 1.0F - rows.share) * (right ? columns.share : 1.0F - columns.share);
-    }
-  }
-};
-
 template <class T>
 void forward(const SampleForward& call) {
   const MapShape in = call.resize.in;
@@ -37,7 +17,7 @@ void forward(const SampleForward& call) {
       for_each_vector(in.channels, [&](int at, int lanes) INFOFLOW_INLINE_LAMBDA {
         Vec sum{};
         for (int corner = 0; corner < corners.count; ++corner) {
-          sum += corners.weights[corner] * load(map + corners.offsets[corner] + at, lanes);
+          sum += corners.weights[corner] * load(map + corners.pixels[corner] * in.channels + at, lanes);
         }
         store(features + at, sum, lanes);
       });
@@ -63,7 +43,7 @@ void backward(const SampleBackward& call) {
         for_each_vector(in.channels, [&](int at, int lanes) INFOFLOW_INLINE_LAMBDA {
           const Vec gradient = load(dfeatures + at, lanes);
           for (int corner = 0; corner < corners.count; ++corner) {
-            put(sums + corners.offsets[corner] + at, corners.weights[corner] * gradient, lanes, true);
+            put(sums + corners.pixels[corner] * in.channels + at, corners.weights[corner] * gradient, lanes, true);
           }
         });
       }
