@@ -7,7 +7,9 @@
 #include <atomic>
 #include <cstdlib>
 #include <fstream>
+#include <utility>
 
+#include "engine/allocator.h"
 #include "engine/error.h"
 #include "engine/files.h"
 #include "kernels/cuda/runtime.h"
@@ -19,6 +21,7 @@ constexpr std::size_t kHugePage = 2 << 20;
 
 std::atomic<std::size_t> host_bytes = 0;
 std::atomic<std::size_t> gpu_bytes = 0;
+thread_local const WithAllocator::Allocate* callers_allocator = nullptr;
 
 std::atomic<std::size_t>& bytes_on(Device device) { return device.is_cuda() ? gpu_bytes : host_bytes; }
 
@@ -58,7 +61,13 @@ void* allocate_on_host(std::size_t bytes) {
 
 }  // namespace
 
+WithAllocator::WithAllocator(Allocate allocate)
+    : allocate_(std::move(allocate)), previous_(std::exchange(callers_allocator, &allocate_)) {}
+
+WithAllocator::~WithAllocator() { callers_allocator = previous_; }
+
 std::shared_ptr<Storage> Storage::allocate(Device device, std::size_t bytes) {
+  if (callers_allocator != nullptr) return std::make_shared<Storage>((*callers_allocator)(bytes));
   void* memory = device.is_cuda() ? kernels::cuda::allocate(bytes) : allocate_on_host(bytes);
   if (memory == nullptr) {
     const std::size_t available = device.is_cuda() ? kernels::cuda::free_bytes() : host_memory_bytes() - host_bytes;
