@@ -1,7 +1,10 @@
 # Finds the system's libraries, and names all that are missing in one message.
 set(missing_packages "")
+# libvips is loaded only when an image needs it, so the build does not look for it.
+set(INFOFLOW_SYSTEM_PACKAGES libvips42)
 # `found` names the variable that a find command has set. `package` is Debian's and Ubuntu's name.
 macro(infoflow_need found package)
+  list(APPEND INFOFLOW_SYSTEM_PACKAGES ${package})
   if(NOT ${found})
     list(APPEND missing_packages ${package})
   endif()
