@@ -20,6 +20,14 @@ install_packages() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
+# Makes an environment with what the Python package needs to build, whose Python is then $wheel_python.
+wheel_python=$PWD/build/wheel-tools/bin/python
+install_wheel_tools() {
+  install_packages python3-venv python3-dev
+  [[ -x $wheel_python ]] || python3 -m venv build/wheel-tools
+  "$wheel_python" -m pip install --quiet --disable-pip-version-check scikit-build-core==1.2.1 nanobind==3.1.0
+}
+
 # configure PRESET CMAKE_FLAG...: installs what the build needs, and prepares its folder.
 configure() {
   install_packages g++ cmake ninja-build libfmt-dev libdnnl-dev librandom123-dev nlohmann-json3-dev libtoml11-dev \
