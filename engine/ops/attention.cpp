@@ -26,6 +26,10 @@ Tensor attention(const Tensor& qkv, int heads, Tensor* first_token) {
     launch(device, kernels::FirstTokenAttention{
                        .shape = shape, .qkv = qkv.in(), .log_sums = log_sums.in(), .shares = first_token->out()});
   }
+  trace_op({.name = "attention",
+            .inputs = {qkv},
+            .outputs = {y, first_token != nullptr ? *first_token : Tensor()},
+            .numbers = {{"heads", heads}}});
   record_backward(y, {qkv}, [=, y = y.detach()](const Tensor& dy) {
     launch(device, kernels::AttentionBackward{.shape = shape,
                                               .qkv = qkv.in(),
@@ -43,6 +47,7 @@ Tensor rank_mask(const Tensor& scores, int begin, int end) {
   launch(scores.device(),
          kernels::RankMask{
              .scores = scores.in(), .mask = mask.out(), .columns = scores.extent(-1), .begin = begin, .end = end});
+  trace_op({.name = "rank_mask", .inputs = {scores}, .outputs = {mask}, .numbers = {{"begin", begin}, {"end", end}}});
   return mask;
 }
 

@@ -57,6 +57,10 @@ Tensor batch_norm(const Tensor& x, const Tensor& gamma, const Tensor& beta, cons
                                           .running_variance = moved.variance.out(),
                                           .momentum = kNormMomentum,
                                           .residual = residual.in()});
+  trace_op({.name = "batch_norm",
+            .inputs = {x, gamma, beta, moments.mean, moments.variance, residual},
+            .outputs = {y},
+            .numbers = {{"epsilon", norm().epsilon}, {"slope", options.slope}, {"pool", options.pool}}});
 
   record_backward(y, {x, gamma, beta, residual}, [=, output = residual ? y.detach() : Tensor()](const Tensor& dy) {
     kernels::Normalization differentiated = norm();

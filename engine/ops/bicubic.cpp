@@ -12,6 +12,7 @@ Tensor resize_bicubic(const Tensor& x, int height, int width) {
   const MapShape resized{.images = original.images, .height = height, .width = width, .channels = original.channels};
   Tensor y = ops::empty_like(x, ops::shape_of(resized));
   launch(x.device(), Bicubic{.from_shape = original, .to_shape = resized, .from = x.in(), .to = overwriting(y.out())});
+  trace_op({.name = "resize_bicubic", .inputs = {x}, .outputs = {y}});
   record_backward(y, {x}, [=](const Tensor& dy) {
     launch(x.device(),
            Bicubic{

@@ -23,6 +23,13 @@ Tensor pool(const Tensor& x, const Window& window, bool maximum) {
   Tensor y = empty_like(x, shape_of(shape.out()));
   const Tensor winners = maximum && needs_backward({x}) ? Tensor::empty(y.shape(), DType::i32, x.device()) : Tensor();
   launch(x.device(), kernels::PoolForward{.shape = shape, .x = x.in(), .y = y.out(), .winners = winners.out()});
+  trace_op({.name = maximum ? "max_pool2d" : "average_pool2d",
+            .inputs = {x},
+            .outputs = {y},
+            .numbers = {{"height", window.height},
+                        {"width", window.width},
+                        {"stride", window.stride},
+                        {"padding", window.padding}}});
   record_backward(y, {x}, [=](const Tensor& dy) {
     launch(x.device(),
            kernels::PoolBackward{.shape = shape, .dy = dy.in(), .winners = winners.in(), .dx = gradient_sink(x)});
@@ -63,6 +70,10 @@ Tensor conv2d(const Tensor& x, const Tensor& weight, const ConvOptions& options)
     call.has_run = Tensor::zeros({}, DType::i32, device).out();
   }
   launch(device, call);
+  trace_op({.name = "conv2d",
+            .inputs = {x, weight},
+            .outputs = {y},
+            .numbers = {{"stride", options.stride}, {"padding", options.padding}}});
 
   record_backward(y, {x, weight}, [=](const Tensor& dy) {
     if (x.requires_gradient()) {

@@ -25,6 +25,7 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
                       .k = inputs,
                       .b_transposed = true,
                       .tf32 = device.tf32});
+  trace_op({.name = "linear", .inputs = {x, weight, bias}, .outputs = {y}});
 
   record_backward(y, {x, weight, bias}, [=](const Tensor& dy) {
     if (x.requires_gradient()) {

@@ -41,7 +41,9 @@ Tensor permute(const Tensor& x, const std::vector<int>& axes) {
     shape.push_back(x.extent(axis));
     layout.strides.push_back(dense.strides[axis]);
   }
-  return pick(x, shape, layout);
+  Tensor y = pick(x, shape, layout);
+  trace_op({.name = "permute", .inputs = {x}, .outputs = {y}, .axes = axes});
+  return y;
 }
 
 Tensor slice(const Tensor& x, int axis, int begin, int end) {
@@ -50,7 +52,10 @@ Tensor slice(const Tensor& x, int axis, int begin, int end) {
           to_string(x.shape()), begin, end);
   Shape shape = x.shape();
   shape[axis] = end - begin;
-  return pick(x, shape, starting_at(x.shape(), axis, begin));
+  Tensor y = pick(x, shape, starting_at(x.shape(), axis, begin));
+  trace_op(
+      {.name = "slice", .inputs = {x}, .outputs = {y}, .numbers = {{"begin", begin}, {"end", end}}, .axes = {axis}});
+  return y;
 }
 
 Tensor rotate(const Tensor& x, int axis, int count) {
@@ -63,7 +68,9 @@ Tensor flip(const Tensor& x, int axis) {
   axis = x.resolve_axis(axis);
   Layout layout = starting_at(x.shape(), axis, x.extent(axis) - 1);
   layout.strides[axis] *= -1;
-  return pick(x, x.shape(), layout);
+  Tensor y = pick(x, x.shape(), layout);
+  trace_op({.name = "flip", .inputs = {x}, .outputs = {y}, .axes = {axis}});
+  return y;
 }
 
 Tensor concatenate(const std::vector<Tensor>& parts, int axis) {
@@ -85,6 +92,7 @@ Tensor concatenate(const std::vector<Tensor>& parts, int axis) {
     launch_elementwise(y.device(), {}, part.shape(), {overwriting(y.out()), starting_at(shape, axis, starts[index])},
                        {part.in(), Layout::dense(part.shape())});
   }
+  trace_op({.name = "concatenate", .inputs = parts, .outputs = {y}, .axes = {axis}});
   record_backward(y, parts, [parts, starts, axis](const Tensor& dy) {
     for (std::size_t index = 0; index < parts.size(); ++index) {
       const Tensor& part = parts[index];

@@ -12,6 +12,7 @@ Tensor scaled_sum(const Tensor& x, const Shape& shape, int divisor) {
   const float scale = 1.0F / static_cast<float>(divisor);
   Tensor y = empty_floats(x, shape);
   sum_into(overwriting(y.out()), shape, x, scale);
+  trace_op({.name = "sum", .inputs = {x}, .outputs = {y}, .numbers = {{"divisor", divisor}}});
   record_backward(y, {x}, [x, scale](const Tensor& dy) {
     apply_into(gradient_sink(x), x.shape(), {Function::affine, scale}, dy);
   });
@@ -33,8 +34,10 @@ Tensor mean(const Tensor& x, int axis) { return scaled_sum(x, collapsed(x, axis)
 
 Tensor global_average_pool(const Tensor& x) {
   const MapShape map = x.map_shape();
-  return cast(mean(x.reshape({map.images, map.area(), map.channels}), 1), x.dtype())
-      .reshape({map.images, map.channels});
+  const Tensor means = mean(x.reshape({map.images, map.area(), map.channels}), 1);
+  Tensor y = cast(means, x.dtype()).reshape({map.images, map.channels});
+  trace_op({.name = "global_average_pool", .inputs = {x}, .outputs = {y}});
+  return y;
 }
 
 Tensor argmax(const Tensor& x) {

@@ -16,6 +16,8 @@ Tensor upsample_bilinear(const Tensor& x, const Grid& grid) {
   const kernels::Resize resize = resize_to(x, grid);
   Tensor y = ops::empty_like(x, ops::shape_of(resize.out));
   launch(x.device(), kernels::UpsampleForward{resize, x.in(), y.out()});
+  trace_op(
+      {.name = "upsample_bilinear", .inputs = {x}, .outputs = {y}, .numbers = {{"align_corners", grid.align_corners}}});
   record_backward(y, {x}, [=](const Tensor& dy) {
     launch(x.device(), kernels::UpsampleBackward{resize, dy.in(), gradient_sink(x)});
   });

@@ -3,6 +3,7 @@
 
 #include "engine/launch.h"
 #include "engine/ops.h"
+#include "engine/trace.h"
 #include "kernels/elementwise.h"
 
 namespace infoflow::ops {

@@ -48,6 +48,7 @@ Tensor layer_norm(const Tensor& x, const Tensor& gamma, const Tensor& beta, floa
                                                .y = y.out(),
                                                .moments = moments.out(),
                                                .epsilon = epsilon});
+  trace_op({.name = "layer_norm", .inputs = {x, gamma, beta}, .outputs = {y}, .numbers = {{"epsilon", epsilon}}});
   record_backward(y, {x, gamma, beta}, [=](const Tensor& dy) {
     launch(x.device(), kernels::LayerNormBackward{.x = x.in(),
                                                   .gamma = gamma.in(),
@@ -64,6 +65,7 @@ Tensor gelu(const Tensor& x) {
   require_floats("gelu", {x});
   Tensor y = empty_like(x, x.shape());
   launch(x.device(), kernels::GeluForward{x.in(), y.out()});
+  trace_op({.name = "gelu", .inputs = {x}, .outputs = {y}});
   record_backward(y, {x}, [x](const Tensor& dy) {
     launch(x.device(), kernels::GeluBackward{.x = x.in(), .dy = dy.in(), .dx = gradient_sink(x)});
   });
@@ -77,6 +79,7 @@ Tensor layer_scale(const Tensor& x, const Tensor& scale, const Tensor& residual)
   Tensor y = empty_floats(x, x.shape());
   launch(x.device(),
          kernels::LayerScaleForward{.x = x.in(), .scale = scale.in(), .residual = residual.in(), .y = y.out()});
+  trace_op({.name = "layer_scale", .inputs = {x, scale, residual}, .outputs = {y}});
   record_backward(y, {x, scale, residual}, [=](const Tensor& dy) {
     launch(
         x.device(),
@@ -125,6 +128,7 @@ Tensor fused_linear(const Tensor& x, const std::vector<LinearWeights>& layers, c
     call.has_run = Tensor::zeros({}, DType::i32, device).out();
   }
   launch(device, call);
+  trace_op({.name = "fused_linear", .inputs = inputs, .outputs = {y}, .numbers = {{"gelu", after.gelu}}});
   return y;
 }
 
