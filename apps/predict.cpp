@@ -5,6 +5,7 @@
 #include "apps/commands.h"
 #include "apps/terminal.h"
 #include "apps/text.h"
+#include "apps/weights_in_use.h"
 #include "ifm/data/files/folders.h"
 #include "ifm/run/folder.h"
 
@@ -50,13 +51,8 @@ void PredictCommand::run() const {
   const std::vector<Path> files = files_named(inputs);
   const StoredRun stored(folder, settings);
   const Predictor predictor(stored, options);
-  tell(fmt::format("Weights: {}{}{}", predictor.weights(),
-                   predictor.step() > 0 ? fmt::format(", of step {}", predictor.step()) : "",
-                   is_finished(folder) ? "" : ", from a run that is not finished"));
-  if (options.weights.empty() && std::filesystem::exists(weights_path(folder, kRepairedWeights))) {
-    tell(fmt::format("The run also has repaired weights, which are not used: choose them with --weights {}",
-                     kRepairedWeights));
-  }
+  tell_weights(folder,
+               {.name = predictor.weights(), .step = predictor.step(), .were_chosen = !options.weights.empty()});
   tell("Device: " + stored.target().description());
   if (format == "csv") fmt::print("path,rank,class,probability\n");
   Json all = Json::array();
