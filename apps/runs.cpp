@@ -7,6 +7,7 @@
 #include "apps/terminal.h"
 #include "apps/text.h"
 #include "ifm/analysis/evaluation.h"
+#include "ifm/run/tensorboard_log.h"
 #include "ifm/training/repair.h"
 
 namespace infoflow {
@@ -69,6 +70,7 @@ void RepairCommand::run() const {
   const auto [in_field, stored] = repair({.run = folder, .out = out, .weights = weights, .field = settings}, context);
   fmt::print("{}", result_text(in_field));
   if (stored.data != in_field.data) fmt::print("\n{}", result_text(stored));
+  TensorBoardLog(out).tested(stored);
   write_report(Path(out) / kReportFile, {describe_run(out, {}, context)});
   tell("Report: " + (Path(out) / kReportFile).string());
 }

@@ -6,6 +6,7 @@
 #include "apps/terminal.h"
 #include "apps/text.h"
 #include "ifm/run/config_file.h"
+#include "ifm/run/tensorboard_log.h"
 #include "ifm/training/trainer.h"
 
 namespace infoflow {
@@ -59,7 +60,8 @@ RunResult train_and_report(const TrainRequest& request, Control control, DataCon
   if (kernels::ranks().rank > 0) catch_stop_signals();
   TerminalSink terminal;
   ReportSink report(request.folder);
-  control.sinks = {&terminal, &report};
+  TensorBoardLog board(request.folder);
+  control.sinks = {&terminal, &board, &report};
   control.wants_to_stop = is_stop_requested;
   RunResult result = train(request, control, context);
   if (kernels::ranks().rank == 0) report.write_if_missing(context);

@@ -34,6 +34,7 @@ configure() {
     libcli11-dev zlib1g-dev libjpeg-dev libpng-dev libexif-dev libcsv-dev \
     libcurl4-openssl-dev libssl-dev \
     liblbfgs-dev libvips42 libutf8proc-dev libxxhash-dev \
+    libprotozero-dev libisal-dev \
     libgtest-dev libgmock-dev libboost-context-dev
   cmake --preset "$@"
 }

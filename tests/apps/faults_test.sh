@@ -45,6 +45,12 @@ for file in config.toml last.safetensors state.safetensors; do
   contains err "$file.partial: No space left on device"
   unchanged
 done
+events=(run/events.out.tfevents.??????)
+next=$(printf 'events.out.tfevents.%06d.partial' $((10#${events[-1]##*.} + 1)))
+ln -sf /dev/full "run/$next"
+exits_with 1 "${resume[@]}"
+contains err "$next: No space left on device"
+unchanged
 (ulimit -f 20 && exits_with 1 "${resume[@]}")
 contains err "File too large"
 unchanged
