@@ -71,7 +71,7 @@ if(CMAKE_CXX_FLAGS MATCHES fuzzer-no-link)
   endforeach()
 endif()
 
-foreach(program dump_step dump_logits)
+foreach(program dump_step dump_logits dump_ops)
   add_executable(${program} peer/${program}.cpp)
   target_link_libraries(${program} PRIVATE infoflow_ifm)
 endforeach()
