@@ -23,7 +23,9 @@ std::string data_url(std::string_view type, std::string_view bytes) {
   return fmt::format("data:image/{};base64,{}", type, text);
 }
 
-std::string encode_jpeg(const Image& image) {
+}  // namespace
+
+std::string encode_jpeg(const Image& image, int quality) {
   jpeg_error_mgr errors{};
   jpeg_compress_struct state{.err = jpeg_std_error(&errors)};
   errors.error_exit = [](j_common_ptr /*state*/) { fail("cannot encode a JPEG"); };
@@ -37,7 +39,7 @@ std::string encode_jpeg(const Image& image) {
   state.input_components = 3;
   state.in_color_space = JCS_RGB;
   jpeg_set_defaults(&state);
-  jpeg_set_quality(&state, kJpegQuality, TRUE);
+  jpeg_set_quality(&state, quality, TRUE);
   state.optimize_coding = TRUE;
   jpeg_start_compress(&state, TRUE);
   std::vector<std::uint8_t> pixels = image.pixels;  // libjpeg asks for rows that it could write to
@@ -50,10 +52,8 @@ std::string encode_jpeg(const Image& image) {
   return {reinterpret_cast<const char*>(bytes), size};
 }
 
-}  // namespace
-
 std::string png_data_url(const Image& image) { return data_url("png", encode_png(image)); }
 
-std::string jpeg_data_url(const Image& image) { return data_url("jpeg", encode_jpeg(image)); }
+std::string jpeg_data_url(const Image& image) { return data_url("jpeg", encode_jpeg(image, kJpegQuality)); }
 
 }  // namespace infoflow

@@ -5,6 +5,9 @@
 
 namespace infoflow {
 
+// The quality is from 1 to 100.
+std::string encode_jpeg(const Image& image, int quality);
+
 // Exact, for small images and for maps.
 std::string png_data_url(const Image& image);
 // About a tenth of the size, for photographs.
