@@ -1,5 +1,3 @@
-#include <csv.h>
-
 #include <nlohmann/json.hpp>
 
 #include "apps/commands.h"
@@ -7,22 +5,13 @@
 #include "apps/text.h"
 #include "apps/weights_in_use.h"
 #include "ifm/data/files/folders.h"
+#include "ifm/data/files/text_cell.h"
 #include "ifm/run/folder.h"
 
 namespace infoflow {
 namespace {
 
-// A spreadsheet would run a cell that starts like a formula, unless an apostrophe marks it as text.
-std::string csv_cell(const std::string& name) {
-  std::string text = printable(name);
-  const bool is_number = text.find_first_not_of("0123456789.", 1) == std::string::npos && text.size() > 1;
-  if (text.find_first_of("=@") == 0 || (text.find_first_of("+-") == 0 && !is_number)) {
-    text = fmt::format("'{}", text);
-  }
-  std::string quoted(2 * text.size() + 2, '\0');
-  quoted.resize(csv_write(quoted.data(), quoted.size(), text.data(), text.size()));
-  return quoted;
-}
+std::string csv_cell(const std::string& name) { return text_cell(printable(name)); }
 
 std::vector<Path> files_named(const std::vector<std::string>& inputs) {
   std::vector<Path> files;
