@@ -53,13 +53,17 @@ FeatureTable held_out_log_probabilities(const FeatureTable& components, const Fi
 
 }  // namespace
 
-FeatureTable scene_components(const FeatureTable& scenes, int classes, Device device) {
+FeatureTable principal_components(const FeatureTable& table, int count, Device device) {
   device.tf32 = false;
-  Tensor values = Tensor::from(scenes.values, {scenes.rows(), scenes.columns}, device);
+  Tensor values = Tensor::from(table.values, {table.rows(), table.columns}, device);
   values = values - mean(values, 0);
   values = values / sqrt(affine(mean(values * values, 0), 1, kLeastVariance));
-  const Tensor axes = leading_axes(values, std::clamp(classes, kLeastComponents, kMostComponents), kPowerIterations);
+  const Tensor axes = leading_axes(values, count, kPowerIterations);
   return {.columns = axes.extent(0), .values = linear(values, axes).to_floats()};
+}
+
+FeatureTable scene_components(const FeatureTable& scenes, int classes, Device device) {
+  return principal_components(scenes, std::clamp(classes, kLeastComponents, kMostComponents), device);
 }
 
 SceneGuess guess_from_scenes(const FeatureTable& scenes, const FitRequest& request, Device device) {

@@ -5,8 +5,11 @@
 
 namespace infoflow {
 
-// Each row's coordinates along the strongest directions of the standardised scenes. Attention leaks the subject
-// into every patch, but faintly, so the weaker directions would give its class away.
+// Each row's coordinates along at most so many of the strongest directions of the standardised table.
+FeatureTable principal_components(const FeatureTable& table, int count, Device device);
+
+// A few of those. Attention leaks the subject into every patch, but faintly, so the weaker directions would give its
+// class away.
 FeatureTable scene_components(const FeatureTable& scenes, int classes, Device device);
 
 struct SceneGuess {
