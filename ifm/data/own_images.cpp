@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ifm/data/marks.h"
+#include "ifm/data/shortcut.h"
 #include "ifm/data/stored_images.h"
 #include "ifm/settings/descent.h"
 #include "ifm/settings/machine.h"
@@ -104,6 +106,10 @@ class OwnImages final : public Source {
     const bool adopts = request_.run != nullptr && request_.purpose != Purpose::train;
     ImageSet set = adopts ? load_image_set(survey_, request_.run->trained.schema.input, &request_.run->trained)
                           : load_image_set(survey_, preprocessing_for(settings, survey_));
+    // A run's own shortcut does not go into other images unless it is asked for.
+    if (plants_mark(settings) && (set.is_own || settings.entries.at(kShortcut.name).origin == Origin::typed)) {
+      plant_marks(set, settings);
+    }
     return make_stored_images(std::move(set), std::int64_t{settings[kResidentMb]} * 1'000'000, target);
   }
 
@@ -146,7 +152,7 @@ Augmentation augmentation_of(const Settings& settings) {
 }
 
 const SourceEntry kImageFiles{
-    .settings = {&kReadingSettings, &kAugmentationSettings},
+    .settings = {&kReadingSettings, &kAugmentationSettings, &kShortcutSettings},
     .defaults =
         [](const Settings&) {
           return Overrides{{"select", "accuracy"}};

@@ -53,8 +53,9 @@ std::vector<CatalogueEntry> list_all() {
 
 // As the rest of a sentence that starts with the flag; empty if the setting is not another source's.
 std::string source_refusal(const AnySetting& setting, const Settings& settings) {
+  if (group_with(source_of(settings).settings, setting) != nullptr) return "";
   for (const SourceEntry* source : all_sources()) {
-    if (source != &source_of(settings) && group_with(source->settings, setting) != nullptr) return source->refusal;
+    if (group_with(source->settings, setting) != nullptr) return source->refusal;
   }
   return "";
 }

@@ -96,7 +96,7 @@ TEST(Settings, OneThatWouldHaveNoEffectIsRefusedByName) {
            {.others = {{"shortcut", "colour"}}, .name = "texture-index", .value = "1", .cause = "--shortcut is colour"},
            {.name = "depth", .value = "2", .cause = "--model is cnn4"},
            {.name = "flip", .value = "true", .cause = "needs --data"},
-           {.name = "correlation", .value = "0.9", .cause = "does not go with --data", .facts = kThumbnails},
+           {.name = "texture-index", .value = "1", .cause = "does not go with --data", .facts = kThumbnails},
            {.others = {{"method", "erm"}}, .name = "penalty", .value = "1", .cause = "not frozen"},
            {.others = solved, .name = "epochs", .value = "3", .cause = "no steps", .facts = kPhotographs}}) {
     const auto resolve = [&] { resolved(merged(each.others, {{each.name, each.value}}), each.facts); };

@@ -9,6 +9,7 @@
 #include "engine/checksum.h"
 #include "engine/launch.h"
 #include "ifm/data/composed/materials.h"
+#include "ifm/data/shortcut.h"
 #include "ifm/data/source.h"
 #include "kernels/compose.h"
 
@@ -22,20 +23,10 @@ using Bytes = std::vector<std::uint8_t>;
 // The embedded set is drawn with the system's own sin and hypot, so a pixel may differ between machines.
 constexpr const char* kSyntheticFingerprint = "synthetic";
 
-const Setting<std::string> kShortcut({.name = "shortcut",
-                                      .help = "What else gives the digit away in training",
-                                      .fallback = "texture",
-                                      .choices = one_of({"texture", "colour", "pixel"})});
-
 std::string unless_textured(const Settings& settings) {
   return settings[kShortcut] == "texture" ? "" : "--shortcut is " + settings[kShortcut];
 }
 
-const Setting<double> kCorrelation(
-    {.name = "correlation",
-     .help = "The share of training images whose shortcut is their label's, from chance to 1",
-     .fallback = "1",
-     .most = 1});
 const Setting<std::string> kMnist(
     {.name = "mnist",
      .help = "Folder of the four IDX files, gzipped or not. Without it, the embedded synthetic set",
@@ -88,10 +79,7 @@ const LoadedShapes& load_shapes(const std::string& source, Device device, std::a
 Bytes hues(int classes) {
   Bytes paints;
   for (int index = 0; index < classes; ++index) {
-    for (const int phase : {5, 3, 1}) {
-      const double sector = std::fmod(phase + 6.0 * index / classes, 6);
-      paints.push_back(std::lround(255 * (1 - std::clamp(std::min(sector, 4 - sector), 0.0, 1.0))));
-    }
+    for (const double channel : hue_of(index, classes)) paints.push_back(std::lround(255 * channel));
   }
   return paints;
 }
@@ -155,12 +143,7 @@ class ShiftedMnist final : public Dataset {
                              ? Atlas(plain_grounds(shapes_.classes, false), 0, target_.device)
                              : grounds_) {
     const int classes = shapes_.classes;
-    const double chance = 1.0 / classes;
-    require<UsageError>(settings[kCorrelation] > chance - 1e-3,
-                        "--correlation must be from {:.3g}, which is chance for {} classes, to 1", chance, classes);
-    // A random shortcut also matches, by chance.
-    aligned_share_ =
-        settings[kCorrelation] == 1 ? 1 : static_cast<float>((settings[kCorrelation] - chance) / (1 - chance));
+    aligned_share_ = static_cast<float>(aligned_share(settings, classes));
     paints_ = Tensor::from(settings[kShortcut] == "colour" ? hues(classes) : Bytes(3 * classes, 255), {classes, 3},
                            target_.device);
     info_.sizes = shapes_.sizes;
