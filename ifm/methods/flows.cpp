@@ -19,12 +19,29 @@ Names objective_names() {
 // The critic's settings fall back to the library's defaults, which are the published recipe.
 const FlowOptions kPublished;
 
+const Setting<std::string> kFlows({.name = "flows",
+                                   .help = "What the flows join: neighbouring layers, or two views of each image",
+                                   .fallback = "layers",
+                                   .choices = one_of({"layers", "views"})});
+const Setting<double> kTemperature({.name = "temperature",
+                                    .help = "Divides the cosines by which the flows across views score a pair",
+                                    .fallback = fmt::to_string(ViewFlowOptions().temperature),
+                                    .least = 0.01,
+                                    .most = 100,
+                                    .why_idle = unless_across_views});
+
+std::string unless_between_layers(const Settings& settings) {
+  return is_across_views(settings) ? "flows across views always use infonce, against the batch's other images" : "";
+}
+
 const Setting<std::string> kObjective({.name = "objective",
                                        .help = "The bound F that the critics maximise",
                                        .fallback = kPublished.objective,
-                                       .choices = objective_names});
+                                       .choices = objective_names,
+                                       .why_idle = unless_between_layers});
 
 std::string unless_marginals_are_drawn(const Settings& settings) {
+  if (is_across_views(settings)) return unless_between_layers(settings);
   return Objective::named(settings[kObjective]).bound ? "" : "infonce contrasts the sampled positions of one image";
 }
 
@@ -54,17 +71,20 @@ const Setting<std::vector<int>> kCritic({.name = "critic",
                                          .least = 1,
                                          .most = 8192});
 
-std::vector<int> chosen_taps(const Model& model, const std::vector<std::string>& wanted) {
-  const std::vector<std::string> names = model.tap_names();
+std::vector<int> chosen_taps(const Model& model, const Settings& settings) {
+  const Names names = model.tap_names();
+  const std::size_t least = is_across_views(settings) ? 1 : 2;
+  Names wanted = settings[kTaps];
+  if (wanted.empty()) wanted.assign(is_across_views(settings) ? names.end() - 1 : names.begin(), names.end());
   std::vector<int> chosen;
   auto next = names.begin();
-  for (const std::string& name : wanted.empty() ? names : wanted) {
+  for (const std::string& name : wanted) {
     next = std::find(next, names.end(), name);
     require<UsageError>(next != names.end(), "--taps cannot have '{}' there: the model's taps are {}, in that order",
                         name, fmt::join(names, ", "));
     chosen.push_back(static_cast<int>(next++ - names.begin()));
   }
-  require<UsageError>(chosen.size() >= 2, "--taps needs two or more of {}", fmt::join(names, ", "));
+  require<UsageError>(chosen.size() >= least, "--taps needs two or more of {}", fmt::join(names, ", "));
   return chosen;
 }
 
@@ -72,8 +92,8 @@ std::vector<int> chosen_taps(const Model& model, const std::vector<std::string>&
 
 const Setting<double> kIfmWeight(
     {.name = "ifm-weight", .help = "The weight of the flows' F in the loss", .fallback = "0", .most = 1e6});
-const Setting<Names> kTaps({.name = "taps",
-                            .help = "The feature maps that flows join, in order; all if none are named"});
+const Setting<Names> kTaps(
+    {.name = "taps", .help = "The feature maps that flows join, in order; by default all, or across views the last"});
 const Setting<double> kCriticRate({.name = "critic-rate",
                                    .help = "The learning rate of the critics, or of ice's nuisance classifier",
                                    .fallback = "0.0001",
@@ -81,8 +101,8 @@ const Setting<double> kCriticRate({.name = "critic-rate",
 
 SettingGroup flow_settings(WhyIdle why_idle) {
   return {.title = "Information flow",
-          .settings = {&kObjective, &kFlowWeights, &kIfmWarmup, &kTaps, &kSamples, &kMarginals, &kReach, &kCritic,
-                       &kCriticRate},
+          .settings = {&kFlows, &kObjective, &kFlowWeights, &kIfmWarmup, &kTaps, &kSamples, &kMarginals, &kReach,
+                       &kTemperature, &kCritic, &kCriticRate},
           .why_idle = std::move(why_idle)};
 }
 
@@ -95,33 +115,61 @@ FlowOptions flow_options(const Settings& settings) {
           .marginals_from_other_images = settings[kMarginals] == "other-image"};
 }
 
+bool is_across_views(const Settings& settings) { return settings[kFlows] == "views"; }
+
+bool asks_for_layer_flows(const Settings& settings) {
+  if (settings.has(kFlows)) return !is_across_views(settings);
+  const std::initializer_list<const AnySetting*> theirs{&kObjective, &kMarginals, &kReach, &kTaps, &kFlowWeights};
+  return std::ranges::any_of(theirs, [&](const AnySetting* each) { return settings.is_chosen(*each); });
+}
+
+std::string unless_across_views(const Settings& settings) {
+  return is_across_views(settings) ? "" : "--flows is layers";
+}
+
 Flows::Flows(const MethodContext& context) : learning_rate_(static_cast<float>(context.settings[kCriticRate])) {
   const Settings& settings = context.settings;
   const Model& model = context.network.model();
-  const std::vector<int> taps = chosen_taps(model, settings[kTaps]);
+  const std::vector<int> taps = chosen_taps(model, settings);
   const auto first_training = std::ranges::find(model.taps(), context.network.trainable().front().name, &TapInfo::name);
   require<UsageError>(taps.back() >= first_training - model.taps().begin(),
                       "--freeze {} leaves the flows of --taps nothing to train", settings[kFreeze]);
+  // Across views, each tap flows to the last of the other view, and so does the last itself.
+  const bool across_views = is_across_views(settings);
+  const std::size_t count = across_views ? taps.size() : taps.size() - 1;
   std::vector<double> factors = settings[kFlowWeights];
-  if (factors.empty()) factors.assign(taps.size() - 1, 1.0);
-  require<UsageError>(factors.size() + 1 == taps.size(), "--flow-weights has {} values, and there are {} flows",
-                      factors.size(), taps.size() - 1);
-  const FlowOptions options = flow_options(settings);
-  for (std::size_t index = 0; index < factors.size(); ++index) {
-    const TapInfo& fine = model.taps()[taps[index]];
-    const TapInfo& coarse = model.taps()[taps[index + 1]];
+  if (factors.empty()) factors.assign(count, 1.0);
+  require<UsageError>(factors.size() == count, "--flow-weights has {} values, and there are {} flows", factors.size(),
+                      count);
+  for (std::size_t index = 0; index < count; ++index) {
     const std::string name = fmt::format("F{}", index);
-    const std::string unit = fmt::format("{} from {} to {}; {}", options.objective, fine.name, coarse.name,
-                                         Objective::named(options.objective).unit);
-    links_.push_back(
-        {.info = {.name = name, .unit = unit, .kind = TermKind::flow},
-         .fine = taps[index],
-         .coarse = taps[index + 1],
-         .random = rank_stream(settings[kSeed], name),
-         .weight = {.peak = static_cast<float>(-settings[kIfmWeight] * factors[index]), .warmup = settings[kIfmWarmup]},
-         .flow = std::make_unique<Flow>(context.initializer(), fine.channels, coarse.channels, options)});
-    add_child(std::to_string(index), *links_.back().flow);
+    links_.push_back({.info = {.name = name, .kind = TermKind::flow},
+                      .fine = taps[index],
+                      .coarse = across_views ? taps.back() : taps[index + 1],
+                      .random = rank_stream(settings[kSeed], name),
+                      .weight = {.peak = static_cast<float>(-settings[kIfmWeight] * factors[index]),
+                                 .warmup = settings[kIfmWarmup]}});
+    add_child(std::to_string(index), make_flow(links_.back(), context));
   }
+}
+
+const Module& Flows::make_flow(Link& link, const MethodContext& context) {
+  const TapInfo& fine = context.network.model().taps()[link.fine];
+  const TapInfo& coarse = context.network.model().taps()[link.coarse];
+  const FlowOptions options = flow_options(context.settings);
+  if (is_across_views(context.settings)) {
+    link.info.unit = fmt::format("infonce from {} to the other view's {}; nats: at most the logarithm of the batch",
+                                 fine.name, coarse.name);
+    const ViewFlowOptions view_options{.samples = options.samples,
+                                       .critic = options.critic,
+                                       .temperature = static_cast<float>(context.settings[kTemperature])};
+    link.view_flow = std::make_unique<ViewFlow>(context.initializer(), fine.channels, coarse.channels, view_options);
+    return *link.view_flow;
+  }
+  link.info.unit = fmt::format("{} from {} to {}; {}", options.objective, fine.name, coarse.name,
+                               Objective::named(options.objective).unit);
+  link.flow = std::make_unique<Flow>(context.initializer(), fine.channels, coarse.channels, options);
+  return *link.flow;
 }
 
 std::vector<Term> Flows::terms(const std::vector<Tensor>& taps, const StepCounter& counter) const {
@@ -130,8 +178,9 @@ std::vector<Term> Flows::terms(const std::vector<Tensor>& taps, const StepCounte
   for (std::size_t index = links_.size(); index-- > 0;) {
     const Link& link = links_[index];
     const Scope scope(link.info.name);
-    const Tensor value = (*link.flow)(taps[link.fine], taps[link.coarse],
-                                      {.random = link.random, .step = counter.tensor(), .device = taps[0].device()});
+    const Draw draw{.random = link.random, .step = counter.tensor(), .device = taps[0].device()};
+    const Tensor value = link.flow ? (*link.flow)(taps[link.fine], taps[link.coarse], draw)
+                                   : (*link.view_flow)(taps[link.fine], taps[link.coarse], draw);
     terms[index] = {.info = link.info, .loss = {.value = value, .weight = counter.value_of(link.weight)}};
   }
   return terms;
@@ -141,6 +190,7 @@ std::vector<NamedMap> Flows::score_maps(const std::vector<Tensor>& taps) const {
   std::vector<NamedMap> maps;
   maps.reserve(links_.size());
   for (const Link& link : links_) {
+    if (!link.flow) continue;
     maps.push_back({.name = link.info.name, .values = link.flow->score_map(taps[link.fine], taps[link.coarse])});
   }
   return maps;

@@ -1,6 +1,7 @@
 // The flows that a run's settings ask for between a model's taps, as terms of a loss.
 #pragma once
 
+#include "ifm/flow/view_flow.h"
 #include "ifm/information_flow.h"
 #include "ifm/methods/method.h"
 
@@ -12,6 +13,11 @@ extern const Setting<Names> kTaps;
 // All of the flows' settings but their weight, for a method that has flows unless `why_idle` says otherwise.
 SettingGroup flow_settings(WhyIdle why_idle = {});
 FlowOptions flow_options(const Settings& settings);
+// Whether the flows join two views of each image, and not the layers within one.
+bool is_across_views(const Settings& settings);
+std::string unless_across_views(const Settings& settings);
+// By --flows or, without that, by a setting that is made for them.
+bool asks_for_layer_flows(const Settings& settings);
 
 class Flows : public Module {
  public:
@@ -28,8 +34,12 @@ class Flows : public Module {
     int fine, coarse;  // taps
     RandomStream random;
     Schedule weight;
-    std::unique_ptr<Flow> flow;
+    std::unique_ptr<Flow> flow;  // one of these two
+    std::unique_ptr<ViewFlow> view_flow;
   };
+
+  // Gives the link its flow, and its unit.
+  static const Module& make_flow(Link& link, const MethodContext& context);
 
   std::vector<Link> links_;
   float learning_rate_;
