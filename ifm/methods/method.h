@@ -2,6 +2,8 @@
 // Each method's file defines one MethodEntry, and methods.def lists them.
 #pragma once
 
+#include <optional>
+
 #include "engine/optimizer.h"
 #include "ifm/analysis/inference.h"
 #include "ifm/methods/term.h"
@@ -10,12 +12,13 @@ namespace infoflow {
 
 struct Term {
   TermInfo info;
-  LossTerm loss;
+  LossTerm loss;  // with no weight, it is only logged
 };
 
 // One step's forward pass.
 struct Loss {
   Tensor logits;  // of the model's own head, for the training accuracy
+  Tensor labels;  // of those logits' rows, if they are not the batch's
   std::vector<Term> terms;
 };
 
@@ -87,6 +90,12 @@ class Method : public Module {
   std::vector<NamedTensor> table_names_;
 };
 
+// How a method trains on people's own images.
+struct NaturalRecipe {
+  Overrides defaults;  // they go before those of the common recipes for such images
+  int views = 1;       // of each image in a step, so a batch has that many times fewer images
+};
+
 struct MethodEntry {
   // What it makes of a backbone.
   enum class Backbone : std::uint8_t {
@@ -102,6 +111,8 @@ struct MethodEntry {
   std::vector<const SettingGroup*> settings;
   // They are offered once the model is known. A count of steps may be a share of the run, such as "5%".
   std::function<Overrides(const Settings&)> defaults = [](const Settings&) { return Overrides{}; };
+  // A method that brings its own recipe keeps that for such images too, unless this gives another.
+  std::function<std::optional<NaturalRecipe>(const Settings&)> natural = [](const Settings&) { return std::nullopt; };
   std::vector<HeadInfo> heads;
   std::unique_ptr<Method> (*make)(const MethodContext&) = nullptr;
 };

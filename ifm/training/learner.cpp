@@ -59,13 +59,13 @@ void Learner::record() {
     const Batch batch = balance_.weighted(loader_->batch(counter_));
     loss = method_->loss(batch, counter_);
     logits_ = loss.logits.detach();
-    right = accuracy(loss.logits, batch.labels);
+    right = accuracy(loss.logits, loss.labels ? loss.labels : batch.labels);
   }
   std::vector<LossTerm> weighted;
   std::vector<Tensor> values;
   for (const Term& term : loss.terms) {
     terms_.push_back(term.info);
-    weighted.push_back(term.loss);
+    if (term.loss.weight) weighted.push_back(term.loss);
     values.push_back(term.loss.value);
   }
   terms_.push_back({.name = "accuracy", .unit = "on the training batches", .kind = TermKind::accuracy});
