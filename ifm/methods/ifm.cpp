@@ -1,6 +1,8 @@
 // Information flow maximisation (Shen, Li and Liu, 2019): loss = cross-entropy - weight * the sum of the flows' F.
 #include "ifm/methods/balance.h"
 #include "ifm/methods/flows.h"
+#include "ifm/methods/swaps.h"
+#include "ifm/methods/views.h"
 
 namespace infoflow {
 namespace {
@@ -10,16 +12,20 @@ const SettingGroup kIfmFlows = flow_settings();
 
 class Ifm final : public Method {
  public:
-  explicit Ifm(const MethodContext& context) : Method(context), flows_(context) {
+  explicit Ifm(const MethodContext& context) : Method(context), flows_(context), swaps_(context, optimizers_) {
     add_child("flows", flows_);
     optimizers_.push_back(flows_.make_optimizer(context.dtype()));
+    add_child("swaps", swaps_);
   }
 
   Loss loss(const Batch& batch, const StepCounter& counter) override {
-    const ModelOutput output = network_.forward(batch, {.training = true});
+    const Swaps::Result swapped = swaps_(batch, counter);
+    const Batch seen = with_views(swapped.batch, settings_, counter);
+    const ModelOutput output = network_.forward(seen, {.training = true});
     std::vector<Term> terms = flows_.terms(output.taps, counter);
-    terms.insert(terms.begin(), classification(output.logits, batch));
-    return {.logits = output.logits, .terms = terms};
+    terms.insert(terms.begin(), classification(output.logits, seen));
+    terms.insert(terms.end(), swapped.terms.begin(), swapped.terms.end());
+    return {.logits = output.logits, .labels = seen.labels, .terms = terms};
   }
 
   std::vector<NamedMap> maps(const Tensor& images) const override {
@@ -28,6 +34,7 @@ class Ifm final : public Method {
 
  private:
   Flows flows_;
+  Swaps swaps_;
 };
 
 // Found by a search on validation data; docs/method.md says what each choice does.
@@ -40,14 +47,31 @@ Overrides defaults(const Settings& settings) {
           {"weight-decay", "0.15"}};
 }
 
+// Found on CIFAR-10's validation images. Flows between layers gain nothing there, so they run only if they are asked
+// for.
+std::optional<NaturalRecipe> natural(const Settings& settings) {
+  if (asks_for_layer_flows(settings)) return std::nullopt;
+  return NaturalRecipe{.defaults = {{"flows", "views"},
+                                    {"swap", "patches,frequencies,colour"},
+                                    {"ifm-weight", "0.5"},
+                                    {"flow-weights", ""},
+                                    {"ifm-warmup", "0"},
+                                    {"critic", "128"},
+                                    {"critic-rate", "0.002"},
+                                    {"shift", "0"}},
+                       .views = 2};
+}
+
 }  // namespace
 
-extern const MethodEntry kIfm{.name = "ifm",
-                              .summary = "Maximises the mutual information between neighbouring layers",
-                              .backbone = MethodEntry::Backbone::reshapes,
-                              .model = "cnn4",
-                              .settings = {&kBalanceSettings, &kIfmSettings, &kIfmFlows},
-                              .defaults = defaults,
-                              .make = construct<Ifm>};
+extern const MethodEntry kIfm{
+    .name = "ifm",
+    .summary = "Maximises the mutual information between neighbouring layers",
+    .backbone = MethodEntry::Backbone::reshapes,
+    .model = "cnn4",
+    .settings = {&kBalanceSettings, &kIfmSettings, &kIfmFlows, &kViewSettings, &kSwapSettings},
+    .defaults = defaults,
+    .natural = natural,
+    .make = construct<Ifm>};
 
 }  // namespace infoflow

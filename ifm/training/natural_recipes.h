@@ -2,10 +2,11 @@
 #pragma once
 
 #include "ifm/data/source.h"
+#include "ifm/methods/method.h"
 
 namespace infoflow {
 
 // Once the model, its weights and what is frozen are known. The run's length follows the size of the set.
-void offer_natural_recipe(Settings& settings, const DataFacts& facts);
+void offer_natural_recipe(Settings& settings, const DataFacts& facts, const NaturalRecipe& method);
 
 }  // namespace infoflow

@@ -210,7 +210,9 @@ Recipe resolve_recipe(const Settings& chosen, const DataFacts& facts) {
 
   const MethodEntry& method = method_of(settings);
   const bool brings_recipe = method.backbone == Backbone::reshapes && !is_pretrained(settings);
-  if (facts.natural && !brings_recipe) offer_natural_recipe(settings, facts);
+  const std::optional<NaturalRecipe> natural = facts.natural ? method.natural(settings) : std::nullopt;
+  if (natural || (facts.natural && !brings_recipe))
+    offer_natural_recipe(settings, facts, natural.value_or(NaturalRecipe()));
   settings.offer(method.defaults(settings));
   settings.offer(source_of(settings).defaults(settings));
   if (is_pretrained(settings) && settings[kFreeze] != "all") soften_for_fine_tuning(settings);
