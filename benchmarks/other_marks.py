@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Copies a set of 32-pixel images with a mark that --shortcut does not have, to test a method on what it was not tuned for.
+"""Copies a set of 32-pixel images with a mark that --shortcut lacks, to test a method on what no tuning saw.
 
     other_marks.py MANIFEST KIND OUT
 

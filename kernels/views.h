@@ -39,7 +39,7 @@ struct PlanViews {
     const auto either_way = [](std::uint32_t bits, float most) { return (2 * uniform(bits) - 1) * most; };
     const float area = least_area + (1 - least_area) * uniform(place[0]);
     // A large crop must be nearly square, to fit.
-    const float aspect = expf(either_way(place[1], std::min(kMostLogAspect, -logf(area))));
+    const float aspect = expf(either_way(place[1], fminf(kMostLogAspect, -logf(area))));
     const float height = sqrtf(area / aspect);
     const float width = sqrtf(area * aspect);
     const auto extent = static_cast<float>(side);
