@@ -3,11 +3,17 @@
 #include <cmath>
 #include <numeric>
 
+#include "ifm/analysis/audit/evidence.h"
 #include "ifm/analysis/audit/mixture.h"
 #include "ifm/analysis/audit/values.h"
 
 namespace infoflow::audit {
 namespace {
+
+constexpr int kIterations = 20;
+// Iterating frees the components from the classes, and may let them drift to clusters that tell nothing. The classes'
+// own components are taken if they are this many times as clear.
+constexpr double kGainOfClasses = 1.5;
 
 // Each component's value, with -1 for one that no fitted image has.
 struct Joining {
@@ -24,10 +30,10 @@ struct Joining {
 
 class Clustering {
  public:
-  Clustering(const FeatureTable& points, const Half& fitted)
+  Clustering(const FeatureTable& points, const Half& fitted, int iterations)
       : points_(points),
         fitted_(fitted),
-        mixture_(points, fitted, kMostValues),
+        mixture_(points, fitted, {.most_components = kMostValues, .iterations = iterations}),
         apart_{.of_component = std::vector(mixture_.components(), -1)} {
     std::vector<bool> is_used(mixture_.components());
     for (const int item : fitted.items) {
@@ -114,10 +120,8 @@ class Clustering {
   std::vector<int> components_;  // of the items
 };
 
-}  // namespace
-
-Values sort_by_cluster(const FeatureTable& points, const Halves& halves) {
-  const Clustering clustering(points, halves.fitted);
+Values most_telling_values(const FeatureTable& points, const Halves& halves, int iterations) {
+  const Clustering clustering(points, halves.fitted, iterations);
   std::vector<Joining> levels{clustering.apart()};
   while (levels.back().count() > 2) levels.push_back(clustering.coarser(levels.back()));
   std::vector<double> shares;
@@ -130,6 +134,17 @@ Values sort_by_cluster(const FeatureTable& points, const Halves& halves) {
                 .of_item = clustering.values(best),
                 .tried = static_cast<int>(levels.size())};
   for (int item = 0; item < points.rows(); ++item) values.margins.push_back(clustering.margin(item, best));
+  return values;
+}
+
+}  // namespace
+
+Values sort_by_cluster(const FeatureTable& points, const Halves& halves) {
+  const Values of_cue = most_telling_values(points, halves, kIterations);
+  const Values of_classes = most_telling_values(points, halves, 0);
+  const bool has_drifted = clarity(of_classes, halves.held_out) > kGainOfClasses * clarity(of_cue, halves.held_out);
+  Values values = has_drifted ? of_classes : of_cue;
+  values.tried = of_cue.tried + of_classes.tried;
   return values;
 }
 

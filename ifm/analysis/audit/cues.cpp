@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ifm/analysis/audit/collection.h"
+#include "ifm/analysis/audit/scene_echo.h"
 #include "ifm/analysis/scenes.h"
 #include "ifm/data/files/parallel.h"
 
@@ -53,11 +54,11 @@ class Catalogue {
     add_number(kind("saturation", "The strength of the colours", Edit::colour, 0.85),
                column(looks, [](const Looks& each) { return std::sqrt(each.saturation); }),
                [](float root) { return fmt::format("{:.0f}", root * root); });
-    add_number(kind("sharpness", "The sharpness", Edit::detail, 0.88),
+    add_number(kind("sharpness", "The sharpness", Edit::detail, 0.87),
                column(looks, [](const Looks& each) { return std::log(each.sharpness); }),
                [](float sharpness) { return fmt::format("{:.2f}", std::exp(sharpness)); });
-    add_number(kind("noise", "The noise", Edit::detail, 0.87), column(looks, &Looks::noise), fine);
-    add_points(kind("grain", "The fine texture", Edit::detail, 0.7), table(&Looks::grain));
+    add_number(kind("noise", "The noise", Edit::detail, 0.88), column(looks, &Looks::noise), fine);
+    add_points(kind("grain", "The fine texture", Edit::detail, 0.6), table(&Looks::grain));
     add_points(kind("border", "The border", Edit::border, 0.85), table(&Looks::border));
     add_points(kind("shading", "The fall of light across the picture", Edit::none, 0.7), table(&Looks::shading));
   }
@@ -107,6 +108,14 @@ class Catalogue {
   std::vector<std::function<Values()>> sorters_;
 };
 
+// The scene's features also show any mark or tint, and some of the subject, which is no shortcut. So the scene comes
+// first only where no narrower cue explains much, and seldom where the subject fills the picture.
+double directness_of_scene(const Collection& collection, const Half& half) {
+  constexpr double kWideScene = 0.3, kNoScene = 0.6;
+  const double echo = scene_echo(collection.features(), collection.scenes(), half);
+  return std::lerp(0.28, 0.06, std::clamp((echo - kWideScene) / (kNoScene - kWideScene), 0.0, 1.0));
+}
+
 }  // namespace
 
 Measurements measure(const Collection& collection, const Watch& watch) {
@@ -150,7 +159,11 @@ std::vector<Cue> try_cues(const Collection& collection, const Measurements& meas
     catalogue.add_points(std::move(kind), std::move(points), std::move(place));
   }
   if (collection.scenes().columns > 0) {
-    catalogue.add_points({.name = "scene", .subject = "The scene", .family = Family::scene, .edit = Edit::scene},
+    catalogue.add_points({.name = "scene",
+                          .subject = "The scene",
+                          .family = Family::scene,
+                          .edit = Edit::scene,
+                          .directness = directness_of_scene(collection, halves.fitted)},
                          scene_components(collection.scenes(), classes, collection.device()));
   }
   watch.poll();

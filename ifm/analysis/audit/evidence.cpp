@@ -12,6 +12,7 @@ namespace {
 constexpr std::array kTrusts{0.98, 0.8, 0.5, 0.2};
 // The width of the two bands of margins whose crowding is compared.
 constexpr float kBand = 0.3F;
+constexpr double kWeightOfGradual = 0.25;
 
 std::vector<int> guesses_of(const Values& values, const Half& half) {
   const Crosstab table(half, half.balanced, values.of_item, values.count());
@@ -88,6 +89,12 @@ double crispness_of(const Values& values, const Half& half) {
 }
 
 }  // namespace
+
+double clarity(const Values& values, const Half& half) {
+  const double crispness = crispness_of(values, half);
+  return information_in(half, values.of_item, values.count()).share *
+         std::lerp(kWeightOfGradual, 1.0, crispness * crispness);
+}
 
 Evidence weigh(const Values& values, const Halves& halves) {
   const auto crosstab = [&](const Half& half) { return Crosstab(half, half.weights, values.of_item, values.count()); };

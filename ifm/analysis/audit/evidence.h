@@ -20,4 +20,8 @@ struct Evidence {
 
 Evidence weigh(const Values& values, const Halves& halves);
 
+// The share of information, discounted where the values are not crisp. Honest pictures differ by class in colour and
+// texture too, but by degrees.
+double clarity(const Values& values, const Half& half);
+
 }  // namespace infoflow::audit

@@ -9,19 +9,13 @@ namespace {
 
 // Enough images make any trace significant.
 constexpr double kLeastShare = 0.01;
-// Honest pictures differ by class in colour and texture too, but by degrees. So a cue with no gaps between its values
-// counts for this much of one that has them.
-constexpr double kWeightOfGradual = 0.3;
-// The scene's features also show some of the subject, and any mark or tint. So the scene comes first only where no
-// narrower cue explains much.
-constexpr double kWeightOfScene = 0.15;
 // A finding echoes a stronger one if, given that, it keeps less than this share of its information.
 constexpr double kLeastOwnShare = 0.2;
 
-double rank_score(const CueKind& kind, const Evidence& evidence) {
-  const double weight =
-      kind.family == Family::scene ? kWeightOfScene : std::lerp(kWeightOfGradual, 1.0, evidence.crispness);
-  return evidence.information.share * weight * kind.directness;
+// A scene is no less a shortcut for coming by degrees.
+double rank_score(const Cue& cue, const Evidence& evidence, const Half& held_out) {
+  return cue.kind.directness *
+         (cue.kind.family == Family::scene ? evidence.information.share : clarity(cue.values, held_out));
 }
 
 // A value is usual for a class that has it at least half as often as its commonest, or far more often than others do.
@@ -79,7 +73,7 @@ std::vector<Finding> find_shortcuts(std::vector<Cue> cues, const std::vector<Ite
     const Evidence evidence = weigh(cue.values, halves);
     const double log_p = correction - evidence.surprise;
     if (log_p > std::log(kFalseAlarms) || evidence.information.share < kLeastShare) continue;
-    const double score = rank_score(cue.kind, evidence);
+    const double score = rank_score(cue, evidence, halves.held_out);
     const Crosstab counts(halves.fitted.classes, cue.values.count());
     candidates.push_back(
         {.cue = std::move(cue), .evidence = evidence, .rank_score = score, .log_p = log_p, .counts = counts});

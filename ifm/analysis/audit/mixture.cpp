@@ -10,11 +10,8 @@ namespace {
 using Vector = std::vector<double>;
 using Matrix = std::vector<Vector>;
 
-constexpr int kIterations = 20;
 // The share of a class's choice of components that is spread over all of them, at first and then ever after.
 constexpr double kFirstDoubt = 0.4, kDoubt = 0.05;
-// Components may drift to clusters that have nothing to do with the class. They go back if they keep less than this.
-constexpr double kLeastKeptInformation = 0.6;
 constexpr double kLeastDeviation = 1e-4;
 constexpr double kLeastWeight = 1e-9;
 
@@ -66,7 +63,7 @@ std::vector<int> nearest_seeds(const Matrix& points, int most) {
 
 }  // namespace
 
-Mixture::Mixture(const FeatureTable& points, const Half& half, int most)
+Mixture::Mixture(const FeatureTable& points, const Half& half, const Options& options)
     : centre_(points.columns), scales_(points.columns), covariance_(points.columns, Vector(points.columns)) {
   for (int column = 0; column < points.columns; ++column) {
     const auto value = [&](int row) { return points.row(half.items[row])[column]; };
@@ -83,15 +80,12 @@ Mixture::Mixture(const FeatureTable& points, const Half& half, int most)
   const double ridge = 0.005 + 0.2 * points.columns / half.size();
   for (int column = 0; column < points.columns; ++column) covariance_[column][column] += ridge;
 
-  Matrix shares = first_shares(half, most);
+  Matrix shares = first_shares(half, options.most_components);
   maximise(half, shares);
-  const std::vector<Component> first = components_;
-  const double first_information = information(half);
-  for (int iteration = 0; iteration < kIterations; ++iteration) {
+  for (int iteration = 0; iteration < options.iterations; ++iteration) {
     shares = expect(half, shares, iteration == 0 ? kFirstDoubt : kDoubt);
     maximise(half, shares);
   }
-  if (information(half) < kLeastKeptInformation * first_information) components_ = first;
 }
 
 Vector Mixture::standardised(std::span<const float> point) const {
@@ -151,16 +145,6 @@ Matrix Mixture::expect(const Half& half, const Matrix& shares, double doubt) con
     next.push_back(std::move(odds));
   }
   return next;
-}
-
-double Mixture::information(const Half& half) const {
-  Crosstab table(half.classes, components());
-  for (int row = 0; row < half.size(); ++row) {
-    const Vector densities = log_densities(rows_[row]);
-    table.at(half.labels[row], static_cast<int>(std::ranges::max_element(densities) - densities.begin())) +=
-        half.balanced[row];
-  }
-  return table.information();
 }
 
 Vector Mixture::log_densities(const Vector& point) const {

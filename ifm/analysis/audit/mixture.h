@@ -9,8 +9,13 @@ namespace infoflow::audit {
 
 class Mixture {
  public:
-  // By expectation and maximisation, from a component for each class, or for each of `most` groups of classes.
-  Mixture(const FeatureTable& points, const Half& half, int most);
+  struct Options {
+    int most_components = 0;
+    int iterations = 0;  // with none, this is linear discriminant analysis
+  };
+
+  // By expectation and maximisation, from a component for each class or, if there are too many, each group of classes.
+  Mixture(const FeatureTable& points, const Half& half, const Options& options);
 
   int components() const { return static_cast<int>(components_.size()); }
   // Each component's log-probability for a point whose class is unknown, but for a constant.
@@ -31,7 +36,6 @@ class Mixture {
   std::vector<Vector> first_shares(const Half& half, int most) const;
   void maximise(const Half& half, const std::vector<Vector>& shares);
   std::vector<Vector> expect(const Half& half, const std::vector<Vector>& shares, double doubt) const;
-  double information(const Half& half) const;
 
   Vector centre_, scales_;
   std::vector<Vector> rows_, covariance_;  // of the half's standardised points

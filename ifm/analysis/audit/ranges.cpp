@@ -6,6 +6,7 @@
 #include <map>
 #include <numeric>
 
+#include "ifm/analysis/audit/evidence.h"
 #include "ifm/analysis/audit/values.h"
 
 namespace infoflow::audit {
@@ -51,12 +52,29 @@ class Line {
       Split& best = *std::ranges::max_element(open, {}, &Split::merit);
       const Split taken = best;
       if (taken.at == 0) break;
-      cuts.push_back(std::max(std::midpoint(points_[taken.at - 1].number, points_[taken.at].number),
-                              std::nextafter(points_[taken.at - 1].number, INFINITY)));
+      cuts.push_back(cut_before(taken.at));
       best = best_split(taken.begin, taken.at);
       open.push_back(best_split(taken.at, taken.end));
     }
     return cuts;
+  }
+
+  // Otsu's (1979), which parts two crowds whatever their classes are. There must be a cut.
+  float cut_between_crowds() const {
+    const auto count = static_cast<double>(points_.size());
+    double mean = 0;
+    for (const Point& point : points_) mean += point.number / count;
+    double below = 0;
+    double widest = -1;
+    int best = 0;
+    for (int at = 1; at < std::ssize(points_); ++at) {
+      below += points_[at - 1].number - mean;
+      const double spread = below * below / (at * (count - at));
+      if (points_[at].number == points_[at - 1].number || spread <= widest) continue;
+      widest = spread;
+      best = at;
+    }
+    return cut_before(best);
   }
 
   float median_between(float low, float high) const {
@@ -76,6 +94,11 @@ class Line {
     int at = 0;  // zero if there is none
     double merit = -std::numeric_limits<double>::infinity();
   };
+
+  float cut_before(int at) const {
+    const float last = points_[at - 1].number;
+    return std::max(std::midpoint(last, points_[at].number), std::nextafter(last, INFINITY));
+  }
 
   // The likeliest, if a cut could lie anywhere: among nearly equal ones, that in the widest gap.
   Split best_split(int begin, int end) const {
@@ -102,12 +125,25 @@ class Line {
   std::vector<Point> points_;
 };
 
-std::vector<int> ranges_of(const std::vector<float>& numbers, const std::vector<float>& sorted_cuts) {
-  std::vector<int> ranges(numbers.size());
-  std::ranges::transform(numbers, ranges.begin(), [&](float number) {
-    return std::ranges::upper_bound(sorted_cuts, number) - sorted_cuts.begin();
-  });
-  return ranges;
+// They have no names yet.
+Values ranges_of(const std::vector<float>& numbers, const Line& line, std::vector<float> cuts) {
+  cuts.insert(cuts.end(), {-INFINITY, INFINITY});
+  std::ranges::sort(cuts);
+  Values values{.names = std::vector<std::string>(cuts.size() - 1)};
+  std::vector<float> centres(values.count());
+  for (int range = 0; range < values.count(); ++range)
+    centres[range] = line.median_between(cuts[range], cuts[range + 1]);
+  for (const float number : numbers) {
+    const auto range = static_cast<int>(std::ranges::upper_bound(cuts, number) - cuts.begin()) - 1;
+    float margin = values.count() == 1 ? 1 : INFINITY;
+    for (const float cut : {cuts[range], cuts[range + 1]}) {
+      if (std::isfinite(cut) && cut != centres[range])
+        margin = std::min(margin, (number - cut) / (centres[range] - cut));
+    }
+    values.of_item.push_back(range);
+    values.margins.push_back(margin);
+  }
+  return values;
 }
 
 // By the least and the largest number that an image has there.
@@ -150,35 +186,18 @@ Values sort_by_number(const std::vector<float>& numbers, const Halves& halves,
                       const std::function<std::string(float)>& text_of) {
   const Line line(numbers, halves.fitted);
   // A class may lie on both sides of another.
-  const std::vector<float> all_cuts = line.cuts(std::min(halves.fitted.classes + 2, kMostValues) - 1);
-  std::vector<float> cuts;
-  std::vector<float> best_cuts;
-  double best = -1;
-  for (const float cut : all_cuts) {
-    cuts.insert(std::ranges::upper_bound(cuts, cut), cut);
-    const int count = static_cast<int>(cuts.size()) + 1;
-    const double share = information_in(halves.held_out, ranges_of(numbers, cuts), count).share;
-    if (share <= best) continue;
-    best = share;
-    best_cuts = cuts;
+  const std::vector<float> cuts = line.cuts(std::min(halves.fitted.classes + 2, kMostValues) - 1);
+  Values values = ranges_of(numbers, line, cuts.empty() ? cuts : std::vector{line.cut_between_crowds()});
+  double best = clarity(values, halves.held_out);
+  for (auto end = cuts.begin(); end != cuts.end(); ++end) {
+    Values tried = ranges_of(numbers, line, {cuts.begin(), end + 1});
+    const double found = clarity(tried, halves.held_out);
+    if (found <= best) continue;
+    best = found;
+    values = std::move(tried);
   }
-
-  Values values{.of_item = ranges_of(numbers, best_cuts), .tried = std::max(1, static_cast<int>(all_cuts.size()))};
-  values.names = range_names(numbers, values.of_item, static_cast<int>(best_cuts.size()) + 1, text_of);
-  std::vector<float> bounds = best_cuts;
-  bounds.insert(bounds.begin(), -INFINITY);
-  bounds.push_back(INFINITY);
-  for (std::size_t item = 0; item < numbers.size(); ++item) {
-    const float low = bounds[values.of_item[item]];
-    const float high = bounds[values.of_item[item] + 1];
-    const float centre = line.median_between(low, high);
-    float margin = best_cuts.empty() ? 1 : INFINITY;
-    for (const float bound : {low, high}) {
-      if (std::isfinite(bound) && bound != centre)
-        margin = std::min(margin, (numbers[item] - bound) / (centre - bound));
-    }
-    values.margins.push_back(margin);
-  }
+  values.names = range_names(numbers, values.of_item, values.count(), text_of);
+  values.tried = static_cast<int>(cuts.size()) + 1;
   return values;
 }
 

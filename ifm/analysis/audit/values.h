@@ -1,5 +1,5 @@
 // Three ways to sort images into a few values of a cue. Each learns its rule from the fitted half, and takes as many
-// values as tell the most of the class in the held-out half. The rule reads no label, so any image gets its own value.
+// values as tell the class most clearly in the held-out half. The rule reads no label, so any image gets its own value.
 #pragma once
 
 #include <functional>
