@@ -21,6 +21,7 @@ void print_audit(const audit::Audit& result) {
   if (findings.empty()) print_line(audit::nothing_found(result));
   for (std::size_t rank = 0; rank < std::min(kMostPrinted, findings.size()); ++rank) {
     print_line(fmt::format("{}. {}", rank + 1, audit::headline(findings[rank])));
+    if (rank == 0) print_line(audit::sharpest_value(result, findings[rank]), "   ");
     print_line(audit::shift_between_parts(findings[rank]), "   ");
     print_line(audit::reliance_text(findings[rank]), "   ");
   }

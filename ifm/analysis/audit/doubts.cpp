@@ -13,7 +13,7 @@ namespace {
 // Over the number of classes. It is strong, so that the classifier learns the classes and not their mistakes.
 constexpr double kPenalty = 0.2;
 constexpr int kLeastInClass = 2 * LinearFit::kFolds;
-constexpr double kLeastProbability = 0.5, kLeastOdds = 10;
+constexpr double kLeastProbability = 0.5, kLeastOdds = 20;
 // A class is doubted, or suggested, only if the classifier gets it this far from chance to always right.
 constexpr double kLeastSkill = 0.3;
 

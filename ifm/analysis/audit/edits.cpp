@@ -42,11 +42,19 @@ struct Moments {
 };
 
 Moments moments_of(const Image& image) {
-  const Looks looks = looks_of(stretched_square(image, Thumbnail::kSide));
-  std::array<double, 3> sums{};
-  for (std::size_t at = 0; at < image.pixels.size(); ++at) sums[at % 3] += image.pixels[at];
-  Moments moments{.contrast = looks.contrast};
-  std::ranges::transform(sums, moments.mean.begin(), [&](double sum) { return sum / image.height / image.width; });
+  const double pixels = 1.0 * image.height * image.width;
+  std::array<double, 3> means{};
+  double square = 0;
+  for (int y = 0; y < image.height; ++y) {
+    for (int x = 0; x < image.width; ++x) {
+      const Colour colour = colour_at(image, y, x);
+      for (int channel = 0; channel < 3; ++channel) means[channel] += colour[channel] / pixels;
+      square += grey_of(colour) * grey_of(colour) / pixels;
+    }
+  }
+  Moments moments;
+  std::ranges::copy(means, moments.mean.begin());
+  moments.contrast = static_cast<float>(std::sqrt(std::max(0.0, square - std::pow(grey_of(moments.mean), 2))));
   return moments;
 }
 

@@ -8,7 +8,6 @@
 #include "ifm/analysis/audit/files.h"
 #include "ifm/data/files/names.h"
 #include "ifm/settings/machine.h"
-#include "models/traits.h"
 
 namespace infoflow::audit {
 namespace {
@@ -143,15 +142,13 @@ std::string next_command(const Audit& audit, std::size_t rank) {
   Names words{"ifm train --data", path_word(out / (rank == 0 ? kGroupsFile : kCuesFile))};
   if (rank > 0) words.push_back("--attribute-columns " + cue);
   words.emplace_back("--method dfr --freeze all");
-  // With the audit's own backbone, the features are already in the cache.
-  const Settings& settings = audit.collection.settings();
-  if (settings[kSize] != model_traits(settings[kModel]).side)
-    words.push_back(fmt::format("--size {}", audit.collection.input().size));
-  for (const AnySetting* setting :
-       std::initializer_list<const AnySetting*>{&kModel, &kInit, &kWidth, &kDepth, &kCache}) {
-    const auto typed = audit.request.settings.find(setting->name);
-    if (typed != audit.request.settings.end())
-      words.push_back(fmt::format("--{} {}", setting->name, path_word(typed->second)));
+  // Training would choose another model for other weights or another shape.
+  Overrides typed = audit.request.settings;
+  if (typed.contains(kInit.name) || typed.contains(kWidth.name) || typed.contains(kDepth.name)) {
+    typed[kModel.name] = audit.collection.settings()[kModel];
+  }
+  for (const std::string& name : {kModel.name, kInit.name, kWidth.name, kDepth.name, kSize.name, kCache.name}) {
+    if (typed.contains(name)) words.push_back(fmt::format("--{} {}", name, path_word(typed[name])));
   }
   words.push_back("--out " + path_word(out / ("against-" + cue)));
   return fmt::format("{}", fmt::join(words, " "));
