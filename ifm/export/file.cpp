@@ -23,7 +23,7 @@ enum class OperatorSetProto : unsigned { domain = 1, version = 2 };
 enum class EntryProto : unsigned { key = 1, value = 2 };
 enum class GraphProto : unsigned { node = 1, name = 2, initializer = 5, input = 11, output = 12 };
 enum class NodeProto : unsigned { input = 1, output = 2, name = 3, op_type = 4, attribute = 5 };
-enum class AttributeProto : unsigned { name = 1, real = 2, integer = 3, text = 4, graph = 6, integers = 8, type = 20 };
+enum class AttributeProto : unsigned { name = 1, real = 2, integer = 3, integers = 8, type = 20 };
 enum class TensorProto : unsigned { dims = 1, data_type = 2, name = 8, raw_data = 9 };
 enum class ValueInfoProto : unsigned { name = 1, type = 2, doc_string = 3 };
 enum class TypeProto : unsigned { tensor_type = 1 };
@@ -31,7 +31,7 @@ enum class TensorTypeProto : unsigned { elem_type = 1, shape = 2 };
 enum class ShapeProto : unsigned { dim = 1 };
 enum class DimensionProto : unsigned { value = 1, parameter = 2 };
 // AttributeProto's type for each kind of Attribute.
-constexpr std::array<int, std::variant_size_v<Attribute>> kAttributeTypes{2, 1, 3, 7, 5};
+constexpr std::array<int, std::variant_size_v<Attribute>> kAttributeTypes{2, 1, 7};
 
 template <class Fields>
 using Message = protozero::pbf_builder<Fields>;
@@ -54,16 +54,8 @@ void write_port(Message<GraphProto>& graph, GraphProto field, const Port& port) 
 // Writes each node once, after those that it reads.
 class GraphWriter {
  public:
-  using Names = std::map<const Node*, std::string>;
-  struct Totals {
-    int nodes = 0;
-    std::size_t constant_bytes = 0;
-  };
-
-  GraphWriter(std::string& bytes, Names visible, Totals& totals)
-      : graph_(bytes), names_(std::move(visible)), totals_(totals) {}
-
-  Message<GraphProto>& graph() { return graph_; }
+  GraphWriter(Message<GraphProto>& graph, const Port& input)
+      : graph_(graph), names_{{input.value.node.get(), input.name}} {}
 
   void write_as(const Value& value, const std::string& name) {
     const Value named = node("Identity", {value});
@@ -79,9 +71,8 @@ class GraphWriter {
     if (!value.node) return "";
     const Node& made = *value.node;
     if (!names_.contains(&made)) {
-      ++totals_.nodes;
-      const std::string name =
-          fmt::format("{}/{}_{}", made.scope, made.type.empty() ? "Constant" : made.type, totals_.nodes);
+      ++count_;
+      const std::string name = fmt::format("{}/{}_{}", made.scope, made.type.empty() ? "Constant" : made.type, count_);
       made.type.empty() ? write_constant(made.constant, name) : write_node(made, name);
       names_[&made] = name;
     }
@@ -89,9 +80,8 @@ class GraphWriter {
   }
 
   void write_constant(const Constant& constant, const std::string& name) {
-    totals_.constant_bytes += constant.bytes.size();
-    require(totals_.constant_bytes <= kMostConstantBytes,
-            "this model's weights exceed the 2 GB that an ONNX file holds");
+    constant_bytes_ += constant.bytes.size();
+    require(constant_bytes_ <= kMostConstantBytes, "this model's weights exceed the 2 GB that an ONNX file holds");
     Message<TensorProto> tensor(graph_, GraphProto::initializer);
     for (const int extent : constant.shape) tensor.add_int64(TensorProto::dims, extent);
     tensor.add_int32(TensorProto::data_type, static_cast<int>(constant.type));
@@ -105,8 +95,9 @@ class GraphWriter {
     for (const Value& input : made.inputs) inputs.push_back(name_of(input));
     Message<NodeProto> message(graph_, GraphProto::node);
     for (const std::string& input : inputs) message.add_string(NodeProto::input, input);
-    for (int output = 0; output < made.outputs; ++output)
+    for (int output = 0; output < made.outputs; ++output) {
       message.add_string(NodeProto::output, output_name(name, output));
+    }
     message.add_string(NodeProto::name, name);
     message.add_string(NodeProto::op_type, made.type);
     for (const auto& [key, value] : made.attributes) {
@@ -119,38 +110,19 @@ class GraphWriter {
 
   static void write(Message<AttributeProto>& to, int value) { to.add_int64(AttributeProto::integer, value); }
   static void write(Message<AttributeProto>& to, float value) { to.add_float(AttributeProto::real, value); }
-  static void write(Message<AttributeProto>& to, const std::string& text) { to.add_bytes(AttributeProto::text, text); }
   static void write(Message<AttributeProto>& to, const Ints& values) {
     for (const int value : values) to.add_int64(AttributeProto::integers, value);
   }
-  // A branch reads what is already written around it, and computes the rest for itself.
-  void write(Message<AttributeProto>& to, const Value& result) {
-    std::string bytes;
-    GraphWriter branch(bytes, names_, totals_);
-    const std::string name = branch.name_of(result);
-    branch.graph_.add_string(GraphProto::name, name);
-    Message<ValueInfoProto>(branch.graph_, GraphProto::output).add_string(ValueInfoProto::name, name);
-    to.add_message(AttributeProto::graph, bytes);
-  }
 
-  Message<GraphProto> graph_;
-  Names names_;
-  Totals& totals_;
+  Message<GraphProto>& graph_;
+  std::map<const Node*, std::string> names_;
+  int count_ = 0;
+  std::size_t constant_bytes_ = 0;
 };
 
 }  // namespace
 
 std::string File::bytes() const {
-  std::string graph;
-  GraphWriter::Totals totals;
-  GraphWriter writer(graph, {{input.value.node.get(), input.name}}, totals);
-  writer.graph().add_string(GraphProto::name, name);
-  write_port(writer.graph(), GraphProto::input, input);
-  for (const Port& output : outputs) {
-    writer.write_as(output.value, output.name);
-    write_port(writer.graph(), GraphProto::output, output);
-  }
-
   std::string file;
   Message<ModelProto> model(file);
   model.add_int64(ModelProto::ir_version, kIrVersion);
@@ -166,7 +138,15 @@ std::string File::bytes() const {
     entry.add_string(EntryProto::key, key);
     entry.add_string(EntryProto::value, value);
   }
-  model.add_message(ModelProto::graph, graph);
+  Message<GraphProto> graph(model, ModelProto::graph);
+  graph.add_string(GraphProto::name, name);
+  write_port(graph, GraphProto::input, input);
+  GraphWriter writer(graph, input);
+  for (const Port& output : outputs) {
+    writer.write_as(output.value, output.name);
+    write_port(graph, GraphProto::output, output);
+  }
+  graph.commit();
   return file;
 }
 

@@ -2,6 +2,7 @@
 // a grey level's difference. So the graph works out the filter for the image that it is given, and applies it.
 #include "ifm/export/preprocessing.h"
 
+#include <climits>
 #include <numeric>
 
 #include "engine/scope.h"
@@ -15,7 +16,8 @@ constexpr int kBase = 1 << 11;
 Value larger(const Value& a, const Value& b) { return node("Max", {a, b}); }
 Value smaller(const Value& a, const Value& b) { return node("Min", {a, b}); }
 Value above(const Value& a, const Value& b) { return node("Greater", {a, b}); }
-Value both(const Value& a, const Value& b) { return node("And", {a, b}); }
+// 1 or 0.
+Value both(const Value& a, const Value& b) { return cast(node("And", {a, b}), Type::i64); }
 Value floor(const Value& x) { return node("Floor", {x}); }
 Value real(const Value& x) { return cast(x, Type::f32); }
 Value with_axis(const Value& x, int axis) { return node("Unsqueeze", {x, ints({axis})}); }
@@ -52,9 +54,11 @@ class Filter {
 
   // Along the second of four axes.
   Value down(const Value& x) const {
-    const Value windows = real(node("Gather", {reshape(x, {0, 0, -1}), indexes_}, {{"axis", 1}}));
-    const Value sums = node("MatMul", {weights_, windows});
-    const Value shape = concatenate({ints({0, input_.size}), node("Shape", {x}, {{"start", 2}})}, 0);
+    // The shapes are products, since ONNX Runtime puts a -1 into a concatenated one, which an empty batch cannot take.
+    const Value row_length = node("ReduceProd", {node("Shape", {x}, {{"start", 2}})});
+    const Value rows = node("Reshape", {x, ints({0, 0, 1}) * row_length});
+    const Value sums = node("MatMul", {weights_, real(node("Gather", {rows, indexes_}, {{"axis", 1}}))});
+    const Value shape = ints({0, 0, 1, 1}) * node("Shape", {x}) + ints({0, input_.size, 0, 0});
     return node("Reshape", {stretches(input_) ? rounded_from_digits(sums) : sums, shape});
   }
   // Along the third.
@@ -76,23 +80,38 @@ class Filter {
   Value weights_;  // [size, digits, taps]
 };
 
-Value resized(const Value& bytes, const Value& height, const Value& width, const Preprocessing& input) {
+Value cropped(const Value& squares, const Preprocessing& input) {
+  if (input.size == input.resize) return squares;
+  const int start = crop_start(input);
+  return slice(slice(squares, 1, start, start + input.size), 2, start, start + input.size);
+}
+
+// All of the images if `count` is 1, and none if it is 0.
+Value all_or_none(const Value& images, const Value& count) {
+  return node("Slice", {images, ints({0}), count * ints({INT_MAX})});
+}
+
+// There are three ways to the square, and those that do not apply get an empty batch. ONNX's If would be plainer, but
+// OpenVINO 2026.5 computes wrong convolutions after one.
+Value squares_of(const Value& images, const Preprocessing& input) {
   const int side = input.resize;
+  const Value shape = larger(node("Shape", {images}), 1);  // an empty image must fail, but not by a division by zero
+  const Value height = node("Gather", {shape, 1});
+  const Value width = node("Gather", {shape, 2});
+  const Value fits = both(node("Equal", {height, side}), node("Equal", {width, side}));
+  const Value height_first = both(above(height, side), above(height - side, 2 * (width - side)));
+  const Value width_first = 1 - fits - height_first;
+
   const auto filter_for = [&](const Value& length) {
     return Filter(length, stretches(input) ? Value(side) : length * side / smaller(height, width), input);
   };
   const Filter rows = filter_for(height);
   const Filter columns = filter_for(width);
-  const Value height_first = both(above(height, side), above(height - side, 2 * (width - side)));
-  const Value square =
-      choose(height_first, {.if_true = columns.across(rows.down(bytes)), .if_false = rows.down(columns.across(bytes))});
-  return stretches(input) ? square : floor(square + 0.5F);
-}
-
-Value cropped(const Value& square, const Preprocessing& input) {
-  if (input.size == input.resize) return square;
-  const int start = crop_start(input);
-  return slice(slice(square, 1, start, start + input.size), 2, start, start + input.size);
+  const Value squares = concatenate({real(cropped(reshape(all_or_none(images, fits), {-1, side, side, 3}), input)),
+                                     columns.across(rows.down(all_or_none(images, height_first))),
+                                     rows.down(columns.across(all_or_none(images, width_first)))},
+                                    0);
+  return stretches(input) ? squares : floor(squares + 0.5F);
 }
 
 // The constants span a whole row, since a runtime is slow to broadcast three values.
@@ -123,14 +142,8 @@ Port image_port(const Preprocessing& input) {
 Value preprocess(const Port& image, const Preprocessing& input) {
   const Scope scope("preprocessing");
   const Value bytes = image.type == Type::u8 ? image.value : to_bytes(image.value, input);
-  const Value shape = node("Shape", {image.value});
-  const Value height = node("Gather", {shape, 1});
-  const Value width = node("Gather", {shape, 2});
-  const Value fits = both(node("Equal", {height, input.resize}), node("Equal", {width, input.resize}));
-  const Value square =
-      choose(fits, {.if_true = real(cropped(bytes, input)), .if_false = resized(bytes, height, width, input)});
   // This tells a runtime the sizes, so that it can plan the network.
-  return normalized(reshape(square, {0, input.size, input.size, 3}), input);
+  return normalized(reshape(squares_of(bytes, input), {0, input.size, input.size, 3}), input);
 }
 
 }  // namespace infoflow::onnx

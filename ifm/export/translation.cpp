@@ -61,9 +61,8 @@ Value translate(const std::function<Tensor(const Tensor&)>& function, const Valu
     try {
       result = translate_op(op, outputs);
       for (const Tensor& output : op.call.outputs) {
-        if (output)
-          outputs[index].emplace_back(outputs[index].empty() ? result.value : result.second, result.layout,
-                                      output.shape());
+        const Value& value = outputs[index].empty() ? result.value : result.second;
+        if (output) outputs[index].emplace_back(value, result.layout, output.shape());
       }
     } catch (const Untranslatable& reason) {
       fail("this model cannot be exported because of {}{}: {}", op.call.name, op.scope.empty() ? "" : " in " + op.scope,

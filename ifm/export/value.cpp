@@ -59,8 +59,4 @@ Value slice(const Value& x, int axis, int begin, int end) {
 
 Value concatenate(std::vector<Value> parts, int axis) { return node("Concat", std::move(parts), {{"axis", axis}}); }
 
-Value choose(const Value& condition, const Branches& branches) {
-  return node("If", {condition}, {{"then_branch", branches.if_true}, {"else_branch", branches.if_false}});
-}
-
 }  // namespace infoflow::onnx

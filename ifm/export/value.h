@@ -34,8 +34,7 @@ struct Value {
 };
 
 using Ints = std::vector<int>;
-// A Value is the result of a branch.
-using Attribute = std::variant<int, float, std::string, Ints, Value>;
+using Attribute = std::variant<int, float, Ints>;
 using Attributes = std::vector<std::pair<std::string, Attribute>>;
 
 struct Constant {
@@ -70,11 +69,5 @@ Value reshape(const Value& x, const Ints& shape);
 Value transpose(const Value& x, const Ints& axes);
 Value slice(const Value& x, int axis, int begin, int end);
 Value concatenate(std::vector<Value> parts, int axis);
-
-struct Branches {
-  Value if_true, if_false;
-};
-// Only the chosen one is computed.
-Value choose(const Value& condition, const Branches& branches);
 
 }  // namespace infoflow::onnx

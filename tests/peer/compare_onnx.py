@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
-"""compare_onnx.py BIN: exported models in ONNX Runtime, on images that Pillow has read, against ifm predict.
+"""compare_onnx.py BIN [RUN IMAGES]: exported models in ONNX Runtime, on what Pillow has read, against ifm predict.
 
+Without a run and a folder of images, it trains a tiny model of each family, and draws its own.
 Needs onnx, onnxruntime, numpy and Pillow.
 """
 
@@ -73,8 +74,8 @@ def picture(random: np.random.Generator, size: tuple[int, int], mode: str, label
     return Image.fromarray(pixels).convert(mode)
 
 
-def write_images(folder: Path, mode: str) -> None:
-    random = np.random.default_rng(0)
+def write_images(folder: Path, mode: str, seed: int = 0) -> None:
+    random = np.random.default_rng(seed)
     for label, name in enumerate(CLASSES):
         (folder / "set" / name).mkdir(parents=True)
         for index in range(10):
@@ -114,11 +115,19 @@ class Comparison:
             sys.exit(f"ifm {arguments} failed: {done.stderr}")
         return done.stdout
 
+    def machine(self) -> list[str]:
+        return ["--device", "cpu", "--threads", "1", "--cache", str(self.folder / "cache")]
+
     def train(self, case: Case) -> Path:
-        machine = ["--device", "cpu", "--threads", "1", "--cache", str(self.folder / "cache")]
         run = self.folder / case.name
-        self.ifm("train", "--data", self.folder / case.mode / "set", "--out", run, *case.flags.split(), *machine)
+        self.ifm("train", "--data", self.folder / case.mode / "set", "--out", run, *case.flags.split(), *self.machine())
         return run
+
+    def repair(self, run: Path) -> Path:
+        write_images(self.folder / "field", "RGB", seed=1)
+        repaired = self.folder / "repaired"
+        self.ifm("repair", run, "--data", self.folder / "field" / "set", "--out", repaired, *self.machine())
+        return repaired
 
     def export(self, run: Path, weights: str) -> Path:
         file = self.folder / "model.onnx"
@@ -146,7 +155,8 @@ class Comparison:
 
     def stretches_as_pillow(self, run: Path) -> bool:
         model = onnx.load(self.export(run, "last"))
-        square = next(node.output[0] for node in model.graph.node if node.op_type == "If")
+        reshapes = [node for node in model.graph.node if node.name.startswith("preprocessing/Reshape")]
+        square = reshapes[-1].output[0]
         model.graph.output.append(onnx.helper.make_empty_tensor_value_info(square))
         session, random = open_session(model.SerializeToString()), np.random.default_rng(1)
         wrong = 0
@@ -173,12 +183,15 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         compare = Comparison(Path(sys.argv[1]), folder)
+        if sys.argv[2:]:
+            sys.exit(0 if compare.agrees(Path(sys.argv[2]), "last", Path(sys.argv[3])) else "It differs.")
         for mode in {case.mode for case in CASES}:
             write_images(folder / mode, mode)
         agree = []
         for case in CASES:
             run = compare.train(case)
             agree += [compare.agrees(run, weights, folder / case.mode / "new") for weights in case.weights]
+        agree.append(compare.agrees(compare.repair(folder / "cnn4"), "last", folder / "RGB" / "new"))
         old = FIXTURES / "format-1-images" / "finished"
         agree += [compare.agrees(old, weights, folder / "RGB" / "new") for weights in ("last", "repaired")]
         agree += [compare.stretches_as_pillow(folder / "cnn4"), compare.has_every_op_right()]
