@@ -28,6 +28,13 @@ sed -i 's/,cross,/,"=1+<b>,""x""",/' field/metadata.csv
 exits_with 0 "$ifm" repair tiny --data field --out repaired --device cpu
 for text in "^before" "^last"; do grep -q "$text" out || fail "no row for $text: $(cat out)"; done
 contains repaired/report.html "worst-group"
+contains repaired/events.out.tfevents.000001 test/last/worst-group
+
+exits_with 0 "$ifm" export run --out 'my "model".onnx'
+for text in "Weights: best-accuracy" "--weights repaired" uint8; do contains err "$text"; done
+contains 'my "model".onnx' '"=1+<b>,\"x\""'
+refuses 2 "ends in .onnx" export run --out run/last.safetensors
+refuses 1 "has no weights 'last.plain-head'" export run --out other.onnx --weights last.plain-head
 
 # A path need not be UTF-8, and the report outlives the data.
 odd=$'caf\xe9\033[2J'

@@ -12,6 +12,7 @@ run=("${two[@]}" "$ifm" train --resume --steps 1500 "${tiny[@]}")
 exits_with 0 "${run[@]}" --out whole
 contains err "Ranks: 2"
 [[ $(grep -c "Test accuracy" out) == 1 && $(grep -c Training err) == 1 ]] || fail "more than one rank spoke"
+[[ $(echo whole/events.*) == whole/events.out.tfevents.000001 ]] || fail "more than one rank wrote events"
 exits_with 2 "${two[@]}" "$ifm" train --out odd --device cpu --batch 7
 contains err "2 ranks cannot share a --batch of 7"
 exits_with 1 "$3" -n 1 "$ifm" train --out one "${tiny[@]}" : -n 1 "$ifm" train --out other "${tiny[@]}"
