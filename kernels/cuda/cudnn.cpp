@@ -5,6 +5,7 @@
 #include "kernels/cuda/algorithm_choice.h"
 #include "kernels/cuda/context.h"
 #include "kernels/cuda/cudnn_descriptors.h"
+#include "kernels/cuda/late_library.h"
 #include "kernels/cuda/libraries.h"
 
 namespace infoflow::kernels::cuda {
@@ -15,6 +16,7 @@ constexpr std::size_t kMostWorkspaceBytes = sizeof(float) * INT_MAX;  // a view 
 // Lives as long as the process: destroying it at exit would race with the runtime's own teardown.
 cudnnHandle_t handle() {
   static cudnnContext* const instance = [] {
+    load_cublas();
     cudnnHandle_t created = nullptr;
     check(cudnnCreate(&created), "starting, which needs all of cuDNN 9's libraries, built for this CUDA version");
     return created;
