@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "engine/error.h"
+#include "engine/pages.h"
 
 namespace infoflow {
 namespace {
@@ -79,7 +80,7 @@ bool create_folder(const Path& folder) {
 std::string read_file(const Path& path) {
   const FileHandle file(path, O_RDONLY);
   std::string content;
-  content.reserve(std::max<off_t>(0, status_of(path).st_size));
+  reserve_pages(content, std::max<off_t>(0, status_of(path).st_size));
   std::array<char, 1 << 16> piece;
   while (const ssize_t count = read(file.descriptor(), piece.data(), piece.size())) {
     check(count > 0, "read", path);

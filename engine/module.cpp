@@ -2,10 +2,14 @@
 
 #include <cmath>
 
+#include "engine/blank_parameters.h"
+#include "engine/pages.h"
 #include "engine/recording.h"
 
 namespace infoflow {
 namespace {
+
+thread_local int blank_scopes = 0;
 
 Shape file_shape(const NamedTensor& named) {
   const Shape& shape = named.tensor->shape();
@@ -14,20 +18,21 @@ Shape file_shape(const NamedTensor& named) {
                             : Shape{shape[0], shape[3], shape[1], shape[2]};
 }
 
-// Swaps the taps and the channels of each filter of a 4D tensor.
-std::vector<float> swap_layout(const std::vector<float>& values, const Shape& shape, bool to_file) {
-  if (shape.size() != 4) return values;
-  const int rows = to_file ? shape[1] * shape[2] : shape[3];
-  const int columns = to_file ? shape[3] : shape[1] * shape[2];
-  std::vector<float> result(values.size());
-  for (int first = 0; first < std::ssize(values); first += rows * columns) {
-    for (int row = 0; row < rows; ++row) {
-      for (int column = 0; column < columns; ++column) {
-        result[first + column * rows + row] = values[first + row * columns + column];
-      }
+// Swaps the taps and the channels of each filter of a 4D tensor. The result is `values` itself, or is in `scratch`.
+const std::vector<float>& swap_layout(const std::vector<float>& values, const Shape& shape, bool to_file,
+                                      std::vector<float>& scratch) {
+  if (shape.size() != 4 || shape[1] * shape[2] == 1) return values;
+  const std::ptrdiff_t rows = to_file ? shape[1] * shape[2] : shape[3];
+  const std::ptrdiff_t columns = to_file ? shape[3] : shape[1] * shape[2];
+  reserve_pages(scratch, values.size());
+  scratch.resize(values.size());
+  float* to = scratch.data();
+  for (std::ptrdiff_t first = 0; first < std::ssize(values); first += rows * columns) {
+    for (std::ptrdiff_t column = 0; column < columns; ++column, to += rows) {
+      for (std::ptrdiff_t row = 0; row < rows; ++row) to[row] = values[first + row * columns + column];
     }
   }
-  return result;
+  return scratch;
 }
 
 void append(std::vector<NamedTensor>& to, const std::vector<NamedTensor>& more) {
@@ -48,8 +53,10 @@ void freeze(const std::vector<NamedTensor>& parameters, DType compute) {
 
 TensorMap export_tensors(const std::vector<NamedTensor>& tensors) {
   TensorMap stored;
+  std::vector<float> scratch;
   for (const NamedTensor& named : tensors) {
-    stored[named.name] = {file_shape(named), swap_layout(named.tensor->to_floats(), named.tensor->shape(), true)};
+    stored[named.name] = {file_shape(named),
+                          swap_layout(named.tensor->to_floats(), named.tensor->shape(), true, scratch)};
   }
   return stored;
 }
@@ -61,14 +68,19 @@ void import_tensors(const std::vector<NamedTensor>& tensors, const TensorMap& st
     require(found->second.shape == file_shape(named), "'{}' in {} has the shape {}, but the model's is {}", named.name,
             source, to_string(found->second.shape), to_string(file_shape(named)));
   }
+  std::vector<float> scratch;
   for (const NamedTensor& named : tensors) {
-    named.tensor->assign(swap_layout(stored.at(named.name).values, named.tensor->shape(), false));
+    named.tensor->assign(swap_layout(stored.at(named.name).values, named.tensor->shape(), false, scratch));
   }
 }
+
+BlankParameters::BlankParameters() { ++blank_scopes; }
+BlankParameters::~BlankParameters() { --blank_scopes; }
 
 Tensor Initializer::uniform(const Shape& shape, int fan_in) {
   const float bound = 1.0F / std::sqrt(static_cast<float>(fan_in));
   ++random_.stream;
+  if (blank_scopes > 0) return Tensor::persistent(shape, DType::f32, device_);
   return random_uniform({.random = random_, .device = device_}, shape, -bound, bound);
 }
 

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <future>
 #include <nlohmann/json.hpp>
 
 #include "engine/checksum.h"
+#include "engine/pages.h"
 
 namespace infoflow {
 namespace {
@@ -72,6 +74,7 @@ HostTensor decode_tensor(const std::string& name, const nlohmann::json& entry, s
   require(begin <= end && end - begin == bytes, "the size of '{}' does not match its shape", name);
   require(end <= data.size() && bytes <= unclaimed, "it is cut short at '{}'", name);
   unclaimed -= bytes;
+  reserve_pages(tensor.values, bytes / type->size);
   tensor.values.resize(bytes / type->size);
   type->widen(data.data() + begin, tensor.values);
   return tensor;
@@ -103,6 +106,7 @@ TensorFile decode_safetensors(std::string_view bytes) {
   require(length <= kLargestHeader && length <= bytes.size(), "its header's length is wrong");
   const std::string_view data = bytes.substr(length);
   TensorFile file;
+  std::future<std::string> actual_checksum;  // takes as long as the tensors do
   try {
     const auto header = nlohmann::json::parse(bytes.substr(0, length), [](int depth, auto /*event*/, auto& /*value*/) {
       require(depth <= kDeepestHeader, "its header is nested too deeply");
@@ -110,18 +114,16 @@ TensorFile decode_safetensors(std::string_view bytes) {
     });
     require(header.is_object(), "its header is not a JSON object");
     std::size_t unclaimed = data.size();
+    if (header.contains(kMetadata)) header[kMetadata].get_to(file.metadata);
+    if (file.metadata.contains(kChecksum)) actual_checksum = std::async(checksum, data);
     for (const auto& [name, entry] : header.items()) {
-      if (name == kMetadata) {
-        entry.get_to(file.metadata);
-      } else {
-        file.tensors[name] = decode_tensor(name, entry, data, unclaimed);
-      }
+      if (name != kMetadata) file.tensors[name] = decode_tensor(name, entry, data, unclaimed);
     }
   } catch (const nlohmann::json::exception&) {
     fail("its header is malformed");
   }
   if (const auto stored = file.metadata.extract(kChecksum)) {
-    require(stored.mapped() == checksum(data), "its checksum does not match its data");
+    require(stored.mapped() == actual_checksum.get(), "its checksum does not match its data");
   }
   return file;
 }

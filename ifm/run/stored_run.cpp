@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "engine/blank_parameters.h"
 #include "ifm/methods/method.h"
 #include "ifm/run/config_file.h"
 #include "ifm/run/data_file.h"
@@ -94,6 +95,7 @@ StoredWeights StoredRun::read(const std::string& weights) const {
 }
 
 Network StoredRun::network(const StoredWeights& weights, const Schema& schema) const {
+  const BlankParameters blank;
   Network network(settings_, schema, heads(), target_);
   import_tensors(network.weights(), weights.tensors, "the weights of " + folder_.string());
   network.model().freeze(target_.dtype);
