@@ -114,7 +114,7 @@ Overrides on_noise(const char* model, const char* size, const char* batch, const
   return {{"data", "noise"}, {"model", model}, {"size", size}, {"batch", batch}, {"method", method}};
 }
 
-const std::array<Entry, 14> kWorkloads{{
+const std::array<Entry, 15> kWorkloads{{
     {.name = "erm", .changes = {{"method", "erm"}}, .make = training_step},
     {.name = "small", .changes = {{"batch", "32"}}, .make = training_step},
     {.name = "paper", .make = training_step},
@@ -125,6 +125,7 @@ const std::array<Entry, 14> kWorkloads{{
     {.name = "resnet-224", .changes = on_noise("resnet18", "224", "32"), .make = training_step},
     {.name = "resnet-32-erm", .changes = on_noise("resnet18-small", "32", "128", "erm"), .make = training_step},
     {.name = "resnet-224-erm", .changes = on_noise("resnet18", "224", "32", "erm"), .make = training_step},
+    {.name = "resnet50-224", .changes = on_noise("resnet50", "224", "32"), .make = training_step},
     {.name = "predict-1", .changes = on_noise("resnet18", "224", "1"), .make = prediction},
     {.name = "predict-256", .changes = on_noise("resnet18", "224", "256"), .make = prediction},
     {.name = "dinov2-small", .changes = on_noise("dinov2-small", "224", "8", "erm"), .make = prediction},
