@@ -11,7 +11,7 @@ namespace infoflow::kernels::cpu::INFOFLOW_ISA {
 namespace {
 
 // The backward pass takes more queries at a time, since they are the depth of two of its products.
-constexpr int kBackwardRows = 64;
+constexpr int kBackwardRows = round_up(64, kBlockRows);
 
 template <class T>
 Matrix<T> rows_of(const Matrix<T>& matrix, int first, int count) {

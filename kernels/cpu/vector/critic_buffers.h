@@ -9,7 +9,7 @@
 
 namespace infoflow::kernels::cpu::INFOFLOW_ISA::critic {
 
-inline constexpr int kTileSamples = 64;
+inline constexpr int kTileSamples = round_up(64, kBlockRows);
 inline constexpr int kTileRows = 2 * kTileSamples;
 
 // Product 0 is Wx, product 1 is Wz, and product p after them is layer p - 1. So product `layers - 1` is the last

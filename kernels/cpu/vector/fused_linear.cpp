@@ -1,5 +1,5 @@
 // Each thread takes its rows in slices that stay in L2, and passes the panels of the weights over each slice. A whole
-// network's weights fit no cache, so the next panel is fetched a line at a time while this one is multiplied.
+// network's weights fit no cache, so the next panel is fetched bit by bit while this one is multiplied.
 // Every sum runs along the whole depth in order, so a row's result does not depend on where the row lies.
 #include "kernels/fused_linear.h"
 
@@ -10,7 +10,6 @@ namespace infoflow::kernels::cpu::INFOFLOW_ISA {
 namespace {
 
 constexpr int kSliceBytes = (kLanes == 16 ? 448 : 192) << 10;
-constexpr int kStepsPerFetch = 4;
 constexpr int kLineWords = 64 / sizeof(Word);
 
 template <class T>
@@ -69,26 +68,16 @@ class Product {
   }
 
   INFOFLOW_INLINE void multiply_slice(int first_block, int end_block) const {
-    const int fetches = std::max(1, (end_block - first_block) * (depth_ / kStepsPerFetch));
-    const int fetch_stride = std::min(kLineWords, ceil_div(kPanel * depth_, fetches));
     for (int panel = 0; panel < panels(); ++panel) {
-      const Word* next_panel = panel_at((panel + 1) % panels());
-      std::ptrdiff_t fetched = 0;
+      Fetcher next_panel(panel_at((panel + 1) % panels()), sizeof(Word) * kPanel * depth_,
+                         (end_block - first_block) * depth_);
       for (int row = first_block * kBlockRows; row < end_block * kBlockRows; row += kBlockRows) {
         const T* a = row + kBlockRows <= rows_ ? call_.x.as<T>() + row * inputs_ : buffers_.last_block;
-        const Word* b = panel_at(panel);
         fetch_results(row, panel);
         Block block{};
-        for (int count = depth_ / kStepsPerFetch; count > 0; --count) {
-          prefetch(next_panel, fetched);
-          multiply_block(block, a, inputs_, kPerWord<T>, b, kStepsPerFetch);
-          fetched += fetch_stride;
-          a += kStepsPerFetch * kPerWord<T>;
-          b += kStepsPerFetch * kPanel;
-        }
-        multiply_block(block, a, inputs_, kPerWord<T>, b, depth_ % kStepsPerFetch);
-        Block sums;  // `block` stays in registers only if no loop indexes it
-        for_each_in_block([&](int at, int half) INFOFLOW_INLINE_LAMBDA { sums[at][half] = block[at][half]; });
+        multiply_block(block, a, inputs_, kPerWord<T>, panel_at(panel), depth_, next_panel);
+        Block sums;
+        spill(block, sums);
         finish(sums, row, panel);
       }
     }

@@ -47,15 +47,10 @@ void add_outer_products(const Matrix<T>& a, const Matrix<T>& b, float* sums, boo
   Word* b_panels = scratch + panel_words<T>(a.rows, a.columns);
   pack_rows(a, scratch);
   pack_rows(b, b_panels);
-  for (int first = 0; first < a.columns; first += kBlockRows) {
-    const auto* a_words = reinterpret_cast<const T*>(scratch + first / kPanel * kPanel * depth + first % kPanel);
+  for (int first = 0; first < a.columns; first += kPanel) {
     for (int column = 0; column < stride; column += kPanel) {
-      float* corner = sums + first * stride + column;
-      Block block{};
-      multiply_block(block, a_words, kPerWord<T>, kPanel * kPerWord<T>, b_panels + column * depth, depth);
-      for_each_in_block([&](int row, int half) INFOFLOW_INLINE_LAMBDA {
-        put(corner + row * stride + half * kLanes, block[row][half], kLanes, accumulate);
-      });
+      multiply_panels<T>(scratch + first * depth, b_panels + column * depth, depth, std::min(kPanel, a.columns - first),
+                         {.data = sums + first * stride + column, .stride = stride, .accumulate = accumulate});
     }
   }
 }

@@ -94,6 +94,26 @@ INFOFLOW_INLINE Halves to_bf16(Vec value) {
 INFOFLOW_INLINE Vec low_halves(Words pairs) { return reinterpret_cast<Vec>(pairs << 16); }
 INFOFLOW_INLINE Vec high_halves(Words pairs) { return reinterpret_cast<Vec>(pairs & 0xffff0000U); }
 INFOFLOW_INLINE Words pair_up(Halves low, Halves high) { return widen(low) | widen(high) << 16; }
+INFOFLOW_INLINE Words pair_up(Vec low, Vec high) {
+#ifdef __AVX512BF16__
+  const Words lane{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+  const Words sources = lane | (lane + 16) << 16;
+  return reinterpret_cast<Words>(_mm512_permutexvar_epi16(reinterpret_cast<__m512i>(sources),
+                                                          reinterpret_cast<__m512i>(_mm512_cvtne2ps_pbh(high, low))));
+#else
+  return pair_up(to_bf16(low), to_bf16(high));
+#endif
+}
+
+// `count` words: the floats of `low`, or each bf16 of `low` with that of `high`.
+template <class T>
+INFOFLOW_INLINE Words load_words(const T* low, const T* high, int count = kLanes) {
+  if constexpr (kPerWord<T> == 1) {
+    return load_lanes<Words>(low, count);
+  } else {
+    return pair_up(load_lanes<Halves>(low, count), load_lanes<Halves>(high, count));
+  }
+}
 
 INFOFLOW_INLINE Vec load(const float* from, int count = kLanes) { return load_lanes<Vec>(from, count); }
 INFOFLOW_INLINE Vec load(const bf16* from, int count = kLanes) {
@@ -102,11 +122,14 @@ INFOFLOW_INLINE Vec load(const bf16* from, int count = kLanes) {
 INFOFLOW_INLINE void store(float* to, Vec value, int count = kLanes) { store_lanes(to, value, count); }
 INFOFLOW_INLINE void store(bf16* to, Vec value, int count = kLanes) { store_lanes(to, to_bf16(value), count); }
 
+INFOFLOW_INLINE void prefetch_address(std::uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+}
+
 // The element may lie past the end of its buffer.
 template <class T>
 INFOFLOW_INLINE void prefetch(const T* near, std::ptrdiff_t elements_ahead) {
-  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(near) + elements_ahead * sizeof(T);
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(performance-no-int-to-ptr)
+  prefetch_address(reinterpret_cast<std::uintptr_t>(near) + elements_ahead * sizeof(T));
 }
 
 // A whole, aligned vector, written without first reading its cache line.
