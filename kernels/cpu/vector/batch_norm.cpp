@@ -2,12 +2,13 @@
 // vector's constants in registers.
 #include "kernels/batch_norm.h"
 
-#include "kernels/cpu/vector/simd.h"
+#include "kernels/cpu/vector/norm_constants.h"
 
 namespace infoflow::kernels::cpu::INFOFLOW_ISA {
 namespace {
 
 constexpr int kElementsPerPiece = 4096;
+constexpr int kSide = 2;  // of a pooling window
 
 // The hardware's prefetcher does not follow a walk down one vector of channels.
 template <class T>
@@ -21,7 +22,7 @@ int parts_for(int rows, int row_elements) { return count_parts(rows, kElementsPe
 // Calls visit(part, first_row, last_row, channel, lanes).
 template <class Visit>
 void for_each_piece(int rows, int row_elements, int channels, const Visit& visit) {
-  const int piece = std::max(row_elements > channels ? 1 : 16, kElementsPerPiece / row_elements);
+  const int piece = std::max(row_elements > channels ? 1 : 4, kElementsPerPiece / row_elements);
   for_each_part(rows, parts_for(rows, row_elements), [&](int part, int begin, int end) {
     for (int first = begin; first < end; first += piece) {
       for_each_vector(channels, [&](int channel, int lanes) INFOFLOW_INLINE_LAMBDA {
@@ -54,23 +55,6 @@ class ChannelSums {
   int pitch_, parts_;
 };
 
-// norm(x) = (x - mean) * scale + beta
-struct Constants {
-  Vec mean, scale, beta;
-  float slope;
-
-  INFOFLOW_INLINE Constants(const Normalization& norm, int channel, int lanes)
-      : mean(load(norm.mean.as() + channel, lanes)),
-        scale(load(norm.variance.as() + channel, lanes)),
-        beta(load(norm.beta.as() + channel, lanes)),
-        slope(norm.slope) {
-    for (int lane = 0; lane < kLanes; ++lane) scale[lane] = norm.inverse_deviation(scale[lane]);
-    scale *= load(norm.gamma.as() + channel, lanes);
-  }
-  INFOFLOW_INLINE Vec apply(Vec x) const { return (x - mean) * scale + beta; }
-  INFOFLOW_INLINE Vec gradient(Vec dy, Vec x) const { return leaky_relu_gradient(dy, apply(x), slope); }
-};
-
 template <class T>
 void moments(const ChannelMoments& call) {
   const int channels = call.mean.count;
@@ -94,18 +78,36 @@ void moments(const ChannelMoments& call) {
   }
 }
 
-template <class T, int kSide>
+template <class T>
 void forward(const NormForward& call) {
+  const int channels = call.norm.in.channels;
+  for_each_piece(call.norm.in.pixels(), channels, channels,
+                 [&](int /*part*/, int first, int last, int channel, int lanes) INFOFLOW_INLINE_LAMBDA {
+                   const NormConstants constants(call.norm, channel, lanes);
+                   const T* x = call.x.as<T>();
+                   const T* residual = call.residual ? call.residual.as<T>() : nullptr;
+                   T* y = call.y.as<T>();
+                   for (std::ptrdiff_t at = first * channels + channel, end = last * channels; at < end;
+                        at += channels) {
+                     Vec value = constants.apply(load_ahead(x + at, lanes));
+                     if (residual != nullptr) value += load_ahead(residual + at, lanes);
+                     prefetch(y + at, 2 * kElementsPerPiece);
+                     store(y + at, leaky_relu(value, constants.slope), lanes);
+                   }
+                 });
+}
+
+template <class T>
+void pooled_forward(const NormForward& call) {
   const MapShape in = call.norm.in;
   const MapShape out = call.norm.out();
   for_each_piece(out.images * out.height, kSide * in.width * in.channels, in.channels,
                  [&](int /*part*/, int first, int last, int channel, int lanes) INFOFLOW_INLINE_LAMBDA {
-                   const Constants constants(call.norm, channel, lanes);
+                   const NormConstants constants(call.norm, channel, lanes);
                    const std::ptrdiff_t right = in.channels;
                    const std::ptrdiff_t down = in.width * right;
                    T* y = call.y.as<T>();
                    T* winners = call.winners ? call.winners.as<T>() : nullptr;
-                   const T* residual = kSide == 1 && call.residual ? call.residual.as<T>() : nullptr;
                    for (int line = first, width = out.width; line < last; ++line) {
                      const T* x = call.x.as<T>() + in.offset(line / out.height, line % out.height * kSide, 0) + channel;
                      std::ptrdiff_t at = line * width * right + channel;
@@ -117,10 +119,8 @@ void forward(const NormForward& call) {
                                             constants.scale);
                        }
                        if (winners != nullptr) store(winners + at, best, lanes);
-                       best = constants.apply(best);
-                       if (residual != nullptr) best += load_ahead(residual + at, lanes);
                        prefetch(y + at, 2 * kElementsPerPiece);
-                       store(y + at, leaky_relu(best, constants.slope), lanes);
+                       store(y + at, leaky_relu(constants.apply(best), constants.slope), lanes);
                      }
                    }
                  });
@@ -137,7 +137,7 @@ void gradient_sums(const NormBackward& call) {
   sums.clear();
   for_each_piece(
       rows, channels, channels, [&](int part, int first, int last, int channel, int lanes) INFOFLOW_INLINE_LAMBDA {
-        const Constants constants(call.norm, channel, lanes);
+        const NormConstants constants(call.norm, channel, lanes);
         Vec total{};
         Vec centred{};
         for (int row = first; row < last; ++row) {
@@ -154,14 +154,35 @@ void gradient_sums(const NormBackward& call) {
   }
 }
 
-template <class T, int kSide>
+template <class T>
 void backward(const NormBackward& call) {
+  const int channels = call.norm.in.channels;
+  for_each_piece(call.norm.in.pixels(), channels, channels,
+                 [&](int /*part*/, int first, int last, int channel, int lanes) INFOFLOW_INLINE_LAMBDA {
+                   const NormConstants constants(call.norm, channel, lanes);
+                   const Vec constant_term = load(call.workspace.as() + channel, lanes);
+                   const Vec linear_term = load(call.workspace.as() + channels + channel, lanes);
+                   const T* x = call.x.as<T>();
+                   const T* dy = call.dy.as<T>();
+                   T* dx = call.dx.as<T>();
+                   const bool add = call.dx.accumulate;
+                   for (std::ptrdiff_t at = first * channels + channel, end = last * channels; at < end;
+                        at += channels) {
+                     const Vec value = load_ahead(x + at, lanes);
+                     const Vec own = constants.scale * constants.gradient(load_ahead(dy + at, lanes), value);
+                     put(dx + at, constant_term + linear_term * (value - constants.mean) + own, lanes, add);
+                   }
+                 });
+}
+
+template <class T>
+void pooled_backward(const NormBackward& call) {
   const MapShape in = call.norm.in;
   const MapShape out = call.norm.out();
   const int lines = ceil_div(in.height, kSide);
   for_each_piece(in.images * lines, kSide * in.width * in.channels, in.channels,
                  [&](int /*part*/, int first, int last, int channel, int lanes) INFOFLOW_INLINE_LAMBDA {
-                   const Constants constants(call.norm, channel, lanes);
+                   const NormConstants constants(call.norm, channel, lanes);
                    const Vec constant_term = load(call.workspace.as() + channel, lanes);
                    const Vec linear_term = load(call.workspace.as() + in.channels + channel, lanes);
                    const std::ptrdiff_t right = in.channels;
@@ -213,7 +234,7 @@ void run(const ChannelMoments& call) {
 
 template <>
 void run(const NormForward& call) {
-  with_float_type(call.x.dtype, [&]<class T>() { call.norm.pool ? forward<T, 2>(call) : forward<T, 1>(call); });
+  with_float_type(call.x.dtype, [&]<class T>() { call.norm.pool ? pooled_forward<T>(call) : forward<T>(call); });
   for (int channel = 0; channel < call.running_mean.count; ++channel) call.update_running_moments(channel);
 }
 
@@ -226,7 +247,7 @@ template <>
 void run(const NormBackward& call) {
   with_float_type(call.x.dtype, [&]<class T>() {
     gradient_sums<T>(call);
-    if (call.dx) call.norm.pool ? backward<T, 2>(call) : backward<T, 1>(call);
+    if (call.dx) call.norm.pool ? pooled_backward<T>(call) : backward<T>(call);
   });
 }
 
