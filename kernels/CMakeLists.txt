@@ -6,7 +6,7 @@ target_compile_definitions(infoflow_kernel_headers INTERFACE R123_USE_SSE=0)
 target_compile_features(infoflow_kernel_headers INTERFACE cxx_std_20)
 target_link_libraries(infoflow_kernel_headers INTERFACE fmt::fmt)
 
-add_library(infoflow_cpu STATIC cpu/copy.cpp cpu/isa.cpp cpu/onednn.cpp)
+add_library(infoflow_cpu STATIC cpu/conv_norm.cpp cpu/copy.cpp cpu/isa.cpp cpu/onednn.cpp)
 target_include_directories(infoflow_cpu SYSTEM PRIVATE ${DNNL_INCLUDE_DIR})
 target_link_libraries(infoflow_cpu PUBLIC infoflow_kernel_headers PRIVATE OpenMP::OpenMP_CXX ${DNNL_LIBRARY})
 if(INFOFLOW_WITH_MPI)

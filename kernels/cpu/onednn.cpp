@@ -233,6 +233,15 @@ Plan& plan_for(const Call& call) {
 
 }  // namespace
 
+bool is_wider(DType dtype) {
+  const auto has = [](dnnl::cpu_isa wanted) {
+    const auto bits = static_cast<unsigned>(wanted);
+    return (static_cast<unsigned>(dnnl::get_effective_cpu_isa()) & bits) == bits;
+  };
+  if (active_isa() == Isa::avx512) return dtype == DType::bf16 && has(dnnl::cpu_isa::avx512_core_amx);
+  return active_isa() == Isa::portable || has(dnnl::cpu_isa::avx512_core);
+}
+
 template <class Call>
 std::int64_t workspace_floats(const Call& call) {
   return plan_for(call).workspace_floats();

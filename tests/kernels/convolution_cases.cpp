@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 
+#include "kernels/cpu/conv_norm.h"
 #include "kernels/gemm.h"
 #include "kernels/pool.h"
 #include "tests/kernels/rig.h"
@@ -28,7 +29,17 @@ TEST_P(KernelTest, Convolution) {
   };
   // The CPU's forms for wide layers. The emulator would take too long, and they are cuDNN's on a GPU.
   if (backend() == Backend::cpu) {
-    shapes.insert(shapes.end(), {{{68, 1, 1, 264}, 260, kSame}, {{3, 3, 3, 112}, 104, {3, 3, 2, 1}}});
+    shapes.insert(shapes.end(), {
+                                    {{68, 1, 1, 264}, 260, kSame},
+                                    {{3, 3, 3, 112}, 104, {3, 3, 2, 1}},
+                                    {{2, 14, 11, 72}, 88, kSame},  // large tiles in fp32, whose gradient has one pass
+                                    {{5, 21, 23, 17}, 19, kSame},  // and several
+                                    {{3, 13, 12, 48}, 82, {}},
+                                    {{4, 19, 18, 18}, 34, {3, 3, 2, 1}},
+                                    {{2, 6, 7, 16}, 16, {2, 3, 3, 2}},   // phases with no taps
+                                    {{1, 2, 1, 20}, 70, {5, 5, 3, 2}},   // phases with no pixels
+                                    {{1, 5, 141, 4}, 33, {3, 4, 3, 1}},  // a first layer with long lines
+                                });
   }
   for (int extra = 0; extra < 4; ++extra) {
     shapes.push_back(
@@ -75,6 +86,44 @@ TEST_P(KernelTest, Convolution) {
   }
 }
 
+TEST_P(KernelTest, ConvolutionWithNorm) {
+  if (backend() != Backend::cpu) return;
+  for (const ConvShape& shape : {ConvShape{{2, 13, 11, 3}, 42, {7, 7, 2, 3}},
+                                 {{3, 5, 3, 11}, 13, kSame},
+                                 {{2, 15, 12, 24}, 40, kSame},
+                                 {{2, 8, 9, 16}, 50, {3, 3, 2, 1}},
+                                 {{2, 6, 7, 13}, 9, {}}}) {
+    SCOPED_TRACE(fmt::format("{}", fmt::join(shape.key(dtype()), " ")));
+    const int count = shape.out().count();
+    const Values x = random(shape.in.count());
+    const Values weight = random(shape.filters * shape.patch());
+    const Values residual = random(count, std::sqrt(shape.patch()));
+    const auto channels = [&](double scale, double offset) { return random(shape.filters, scale, offset, DType::f32); };
+    const reference::Moments given{.mean = channels(1, 0), .variance = channels(0.1, 1)};
+    const Values gamma = channels(1, 0);
+    const Values beta = channels(1, 0);
+    const Values sums = reference::convolve(shape, x, weight, residual).y;
+    for (const bool has_residual : {false, true}) {
+      ConvNormForward call{.conv = {.shape = shape, .x = input(x), .weight = input(weight), .y = output(count)},
+                           .norm = {.in = shape.out(),
+                                    .mean = input(given.mean, DType::f32),
+                                    .variance = input(given.variance, DType::f32),
+                                    .gamma = input(gamma, DType::f32),
+                                    .beta = input(beta, DType::f32),
+                                    .slope = 0.25F},
+                           .residual = has_residual ? input(residual) : In{}};
+      call.conv.workspace = workspace(call.conv);
+      run(call);
+      Values expected = reference::batch_norm(shape.out(), sums, given, false, gamma, beta, 1, false, residual).y;
+      for (int index = 0; index < count; ++index) {
+        expected[index] += has_residual ? residual[index] : 0;
+        expected[index] *= expected[index] > 0 ? 1 : call.norm.slope;
+      }
+      expect("y", call.conv.y, expected, 4);
+    }
+  }
+}
+
 TEST_P(KernelTest, Gemm) {
   for (const auto& [m, n, k] :
        {std::array{1, 1, 1}, {13, 10, 512}, {40, 65, 10}, {33, 24, 17}, {3, 1, 130}, {32, 35, 300}}) {
@@ -111,6 +160,7 @@ TEST_P(KernelTest, Pooling) {
   for (PoolShape shape : {PoolShape{{1, 1, 1, 1}, {}},
                           {{2, 8, 8, 16}, {2, 2, 2, 0}},
                           {{2, 7, 9, 5}, {3, 3, 2, 1}},
+                          {{2, 7, 8, 70}, {3, 3, 2, 1}},
                           {{3, 5, 4, 72}, {5, 4, 1, 0}},
                           {{1, 9, 9, 8}, {2, 2, 3, 0}}}) {
     for (const bool maximum : {true, false}) {
@@ -122,6 +172,9 @@ TEST_P(KernelTest, Pooling) {
                                 maximum ? output(shape.out().count(), DType::i32) : Out{}};
       run(forward);
       expect("y", forward.y, expected.y);
+      const PoolForward alone{.shape = shape, .x = forward.x, .y = output(shape.out().count())};
+      run(alone);
+      expect("y without winners", alone.y, expected.y);
       const PoolBackward backward{shape, input(dy), reading(forward.winners), sink(shape.in.count())};
       run(backward);
       expect("dx", backward.dx, expected.dx);

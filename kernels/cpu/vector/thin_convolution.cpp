@@ -1,152 +1,206 @@
-// Gathers the patches of one row of outputs at a time, and multiplies them as a matrix.
+// The input rows under one row of outputs are copied with their padding. A window's part of such a row is then one run
+// of elements, and the products read it where it lies.
 #include "kernels/cpu/vector/own_convolutions.h"
 #include "kernels/cpu/vector/panels.h"
 
 namespace infoflow::kernels::cpu::INFOFLOW_ISA::thin {
 namespace {
 
-bool is_thin(const ConvShape& shape) { return shape.in.channels <= 8 && shape.patch() <= 256; }
-// Sums too large for the cache are gone through less often.
-int lines_per_product(const ConvShape& shape) {
-  return std::max(1, (shape.filters * shape.patch() > 100'000 ? 256 : 128) / shape.out().width);
-}
-int count_lines(const ConvShape& shape) { return shape.out().images * shape.out().height; }
-int parts_for(const ConvShape& shape) { return count_parts(count_lines(shape), lines_per_product(shape)); }
+constexpr int kMostPatch = 256;
 
-template <class T>
-struct Patches {
-  static constexpr int kPerVector = sizeof(Halves) / sizeof(T);
-  int stride, rows, line_elements;
-  T* padded_lines;  // the input rows under one row of outputs
-  T* data;
+struct Lines {
+  MapShape in, out;
+  Window window;
+  int run, step;  // the elements in a window's row, and those from one window to the next
+  int pitch;      // of a padded row, with zeros for the windows that fill the last block
+  int count, per_pass, parts;
 
-  Patches(Carver& carver, const ConvShape& shape)
-      : stride(round_up(shape.patch() + kPerVector, kPerVector)),
-        rows(round_up(lines_per_product(shape) * shape.out().width, kBlockRows)),
-        line_elements((shape.in.width + 2 * shape.window.padding) * shape.in.channels + kPerVector),
-        padded_lines(carver.take<T>(shape.window.height * line_elements)),
-        data(carver.take<T>(rows * stride)) {}
+  explicit Lines(const ConvShape& shape)
+      : in(shape.in),
+        out(shape.out()),
+        window(shape.window),
+        run(window.width * in.channels),
+        step(window.stride * in.channels),
+        pitch(round_up((out.width + kBlockRows) * step + run, kLanes)),
+        count(out.images * out.height),
+        per_pass(std::max(1, 128 / out.width)),
+        parts(count_parts(count, per_pass)) {}
 
-  void clear(const ConvShape& shape) const {
-    memset(static_cast<void*>(padded_lines), 0, shape.window.height * line_elements * sizeof(T));
-    memset(static_cast<void*>(data), 0, rows * stride * sizeof(T));
-  }
-
-  // Whole vectors are copied. What spills over is overwritten by the next piece, or meets a weight of zero.
-  Matrix<T> gather(const ConvShape& shape, const T* x, int first_line, int lines) const {
-    const MapShape in = shape.in;
-    const MapShape out = shape.out();
-    const Window window = shape.window;
-    const int piece = window.width * in.channels;
-    const std::size_t row_bytes = in.width * in.channels * sizeof(T);
-    for (int line = 0; line < lines; ++line) {
-      for (int tap = 0; tap < window.height; ++tap) {
-        const int y = (first_line + line) % out.height * window.stride - window.padding + tap;
-        void* to = padded_lines + tap * line_elements + window.padding * in.channels;
-        if (y >= 0 && y < in.height) {
-          memcpy(to, x + in.offset((first_line + line) / out.height, y, 0), row_bytes);
-        } else {
-          memset(to, 0, row_bytes);
-        }
-      }
-      for (int tap = 0; tap < window.height; ++tap) {
-        for (int at = 0; at < piece; at += kPerVector) {
-          const T* from = padded_lines + tap * line_elements + at;
-          T* to = data + line * out.width * stride + tap * piece + at;
-          for (int column = 0, pitch = stride; column < out.width;
-               ++column, from += window.stride * in.channels, to += pitch) {
-            memcpy(static_cast<void*>(to), from, sizeof(Halves));
-          }
-        }
+  // The padding of `rows` must already be zero.
+  template <class T>
+  void copy_rows(const T* x, int line, T* rows) const {
+    const int left = window.padding * in.channels;
+    const std::size_t bytes = std::min(in.width * in.channels, pitch - left) * sizeof(T);
+    for (int tap = 0; tap < window.height; ++tap) {
+      const int y = line % out.height * window.stride - window.padding + tap;
+      void* to = rows + tap * pitch + left;
+      if (y >= 0 && y < in.height) {
+        memcpy(to, x + in.offset(line / out.height, y, 0), bytes);
+      } else {
+        memset(to, 0, bytes);
       }
     }
-    return {data, lines * out.width, shape.patch(), stride};
   }
 };
 
 template <class T>
-struct ForwardBuffers : Patches<T> {
-  Word* weights;
+struct ForwardBuffers {
+  T* rows;
+  Word* weights;  // [row of the window][panel][depth][kPanel]
 
-  ForwardBuffers(Carver& carver, const ConvShape& shape)
-      : Patches<T>(carver, shape), weights(carver.take<Word>(panel_words<T>(shape.patch(), shape.filters))) {}
+  ForwardBuffers(Carver& carver, const Lines& lines)
+      : rows(carver.take<T>(lines.window.height * lines.pitch)),
+        weights(carver.take<Word>(lines.window.height * panel_words<T>(lines.run, lines.out.channels))) {}
 };
 
+// In bf16, the last word of an odd run holds an element too many, which meets a weight of zero.
+// Out of line, so that it has all of the registers.
 template <class T>
-struct GradientBuffers : Patches<T> {
-  Word* scratch;
-  float* sums;
-
-  GradientBuffers(Carver& carver, const ConvShape& shape)
-      : Patches<T>(carver, shape),
-        scratch(
-            carver.take<Word>(panel_words<T>(this->rows, shape.filters) + panel_words<T>(this->rows, shape.patch()))),
-        sums(carver.take<float>(round_up(shape.filters, kPanel) * round_up(shape.patch(), kPanel))) {}
-};
+[[gnu::noinline]] void multiply_windows(Block& sums, const Lines& lines, const T* rows, const Word* weights) {
+  const int tap_words = panel_words<T>(lines.run, lines.out.channels);
+  Block block{};
+  for (int tap = 0; tap < lines.window.height; ++tap, rows += lines.pitch, weights += tap_words) {
+    multiply_block(block, rows, lines.step, kPerWord<T>, weights, words_for<T>(lines.run));
+  }
+  spill(block, sums);
+}
 
 template <class T>
-void forward(const ConvForward& call) {
-  const ConvShape& shape = call.shape;
-  const int filters = shape.filters;
-  for_each_part(count_lines(shape), parts_for(shape), [&](int part, int begin, int end) {
-    const auto buffers = carve<ForwardBuffers<T>>(call.workspace.as(), part, shape);
-    buffers.clear(shape);
-    pack_columns<T>({call.weight.as<T>(), filters, shape.patch(), shape.patch()}, buffers.weights);
-    for (int line = begin; line < end; line += lines_per_product(shape)) {
-      const Matrix<T> patches =
-          buffers.gather(shape, call.x.as<T>(), line, std::min(lines_per_product(shape), end - line));
-      T* y = call.y.as<T>() + line * shape.out().width * filters;
-      multiply(patches.data, patches.stride, patches.rows, buffers.weights, words_for<T>(shape.patch()), filters,
-               [y, filters, rows = patches.rows](int row, int column, Vec sums) INFOFLOW_INLINE_LAMBDA {
-                 if (row < rows && column < filters) store(y + row * filters + column, sums, filters - column);
-               });
+void forward_line(const Lines& lines, const ForwardBuffers<T> buffers, int line, const Ending& ending) {
+  const int width = lines.out.width;
+  const std::ptrdiff_t filters = lines.out.channels;
+  for (int column = 0; column < filters; column += kPanel) {
+    const PanelEnding<T> end(ending, column, lines.out.channels - column);
+    for (int first = 0; first < width; first += kBlockRows) {
+      const auto offset_of = [&](int row) { return (line * width + first + row) * filters; };
+      end.fetch([&](int row) { return offset_of(row + width); });
+      Block sums;
+      multiply_windows(sums, lines, buffers.rows + first * lines.step,
+                       buffers.weights + column * words_for<T>(lines.run));
+      end.finish(sums, width - first, offset_of);
+    }
+  }
+}
+
+template <class T>
+void forward(const ConvForward& call, const Ending& ending) {
+  const Lines lines(call.shape);
+  const int filters = call.shape.filters;
+  for_each_part(lines.count, lines.parts, [&](int part, int begin, int end) {
+    const auto buffers = carve<ForwardBuffers<T>>(call.workspace.as(), part, lines);
+    memset(static_cast<void*>(buffers.rows), 0, lines.window.height * lines.pitch * sizeof(T));
+    for (int tap = 0; tap < lines.window.height; ++tap) {
+      pack_columns<T>({call.weight.as<T>() + tap * lines.run, filters, lines.run, call.shape.patch()},
+                      buffers.weights + tap * panel_words<T>(lines.run, filters));
+    }
+    for (int line = begin; line < end; ++line) {
+      lines.copy_rows(call.x.as<T>(), line, buffers.rows);
+      forward_line(lines, buffers, line, ending);
     }
   });
+}
+
+// The depth of the weights' gradient is the pixels of a line, so in bf16 a word pairs an element with its place in the
+// next window.
+template <class T>
+struct GradientBuffers {
+  int row_words, dy_words;  // of one line
+  int stride;               // of the sums
+  T* rows;
+  Word *paired_rows, *dy;  // of each line of a pass
+  float* sums;             // [element of the patch][filter]
+
+  GradientBuffers(Carver& carver, const Lines& lines)
+      : row_words(lines.window.height * lines.pitch),
+        dy_words(panel_words<T>(lines.out.width, lines.out.channels)),
+        stride(round_up(lines.out.channels, kPanel)),
+        rows(carver.take<T>(row_words + lines.step)),
+        paired_rows(carver.take<Word>(lines.per_pass * row_words)),
+        dy(carver.take<Word>(lines.per_pass * dy_words)),
+        sums(carver.take<float>(round_up(lines.window.height * lines.run, kBlockRows) * stride)) {}
+};
+
+template <class T>
+void add_pass(const ConvBackwardWeight& call, const Lines lines, const GradientBuffers<T> buffers, int first_line,
+              int count, bool accumulate) {
+  const int filters = lines.out.channels;
+  const int line_elements = lines.out.width * filters;
+  const T* dy = call.dy.as<T>() + first_line * line_elements;
+  for (int line = 0; line < count; ++line, dy += line_elements) {
+    pack_rows<T>({dy, lines.out.width, filters, filters}, buffers.dy + line * buffers.dy_words);
+    lines.copy_rows(call.x.as<T>(), first_line + line, buffers.rows);
+    for (int at = 0; at < buffers.row_words; at += kLanes) {
+      store_lanes(buffers.paired_rows + line * buffers.row_words + at,
+                  load_words(buffers.rows + at, buffers.rows + at + lines.step), kLanes);
+    }
+  }
+  const int patch = call.shape.patch();
+  const int depth = words_for<T>(lines.out.width);
+  Fetcher next_dy(dy, sizeof(T) * count * line_elements,
+                  ceil_div(patch, kBlockRows) * ceil_div(filters, kPanel) * count * depth);
+  for (int first = 0; first < patch; first += kBlockRows) {
+    std::array<const Word*, kBlockRows> starts;
+    for (int row = 0; row < kBlockRows; ++row) {
+      const int element = std::min(first + row, patch - 1);
+      starts[row] = buffers.paired_rows + element / lines.run * lines.pitch + element % lines.run;
+    }
+    for (int column = 0; column < filters; column += kPanel) {
+      Block block{};
+      for (int line = 0; line < count; ++line) {
+        multiply_rows<T>(
+            block, [&](int row) INFOFLOW_INLINE_LAMBDA { return starts[row] + line * buffers.row_words; },
+            kPerWord<T> * lines.step, buffers.dy + line * buffers.dy_words + column * depth, depth, next_dy);
+      }
+      for_each_in_block([&](int row, int half) INFOFLOW_INLINE_LAMBDA {
+        put(buffers.sums + (first + row) * buffers.stride + column + half * kLanes, block[row][half], kLanes,
+            accumulate);
+      });
+    }
+  }
 }
 
 template <class T>
 void backward_weight(const ConvBackwardWeight& call) {
-  const ConvShape& shape = call.shape;
-  const int parts = parts_for(shape);
-  for_each_part(count_lines(shape), parts, [&](int part, int begin, int end) {
-    const auto buffers = carve<GradientBuffers<T>>(call.workspace.as(), part, shape);
-    buffers.clear(shape);
-    for (int line = begin; line < end; line += lines_per_product(shape)) {
-      const Matrix<T> patches =
-          buffers.gather(shape, call.x.as<T>(), line, std::min(lines_per_product(shape), end - line));
-      const Matrix<T> dy{call.dy.as<T>() + line * shape.out().width * shape.filters, patches.rows, shape.filters,
-                         shape.filters};
-      add_outer_products(dy, patches, buffers.sums, line > begin, buffers.scratch);
+  const Lines lines(call.shape);
+  const int patch = call.shape.patch();
+  const auto buffers_of = [&](int part) { return carve<GradientBuffers<T>>(call.workspace.as(), part, lines); };
+  for_each_part(lines.count, lines.parts, [&](int part, int begin, int end) {
+    const GradientBuffers<T> buffers = buffers_of(part);
+    memset(static_cast<void*>(buffers.rows), 0, (buffers.row_words + lines.step) * sizeof(T));
+    for (int line = begin; line < end; line += lines.per_pass) {
+      add_pass(call, lines, buffers, line, std::min(lines.per_pass, end - line), line > begin);
     }
   });
-  parallel_for(shape.filters, kElementsPerThread / shape.patch(), [&](int filter) {
-    for (int part = 0; part < parts; ++part) {
-      const float* sums = carve<GradientBuffers<T>>(call.workspace.as(), part, shape).sums;
-      copy_row(call.dweight.as() + filter * shape.patch(), sums + filter * round_up(shape.patch(), kPanel),
-               shape.patch(), part > 0 || call.dweight.accumulate);
+  const GradientBuffers<T> total = buffers_of(0);
+  for (int part = 1; part < lines.parts; ++part)
+    copy_row(total.sums, buffers_of(part).sums, patch * total.stride, true);
+  for (int filter = 0; filter < call.shape.filters; ++filter) {
+    for (int element = 0; element < patch; ++element) {
+      call.dweight.put(filter * patch + element, total.sums[element * total.stride + filter]);
     }
-  });
+  }
+}
+
+template <template <class> class Buffers>
+std::int64_t floats_of_all_threads(const ConvShape& shape, DType dtype) {
+  const Lines lines(shape);
+  return lines.parts * (dtype == DType::bf16 ? floats_for<Buffers<bf16>>(lines) : floats_for<Buffers<float>>(lines));
 }
 
 }  // namespace
 
-bool handles(const ConvForward& call) { return is_thin(call.shape); }
-bool handles(const ConvBackwardWeight& call) {
-  return is_thin(call.shape) || (call.shape.window.stride > 1 && call.shape.window.taps() > 1);
-}
+bool handles(const ConvShape& shape) { return shape.in.channels <= 8 && shape.patch() <= kMostPatch; }
 
 std::int64_t workspace_floats(const ConvForward& call) {
-  return parts_for(call.shape) * (call.x.dtype == DType::bf16 ? floats_for<ForwardBuffers<bf16>>(call.shape)
-                                                              : floats_for<ForwardBuffers<float>>(call.shape));
+  return floats_of_all_threads<ForwardBuffers>(call.shape, call.x.dtype);
 }
 
 std::int64_t workspace_floats(const ConvBackwardWeight& call) {
-  return parts_for(call.shape) * (call.x.dtype == DType::bf16 ? floats_for<GradientBuffers<bf16>>(call.shape)
-                                                              : floats_for<GradientBuffers<float>>(call.shape));
+  return floats_of_all_threads<GradientBuffers>(call.shape, call.x.dtype);
 }
 
-void run(const ConvForward& call) {
-  with_float_type(call.x.dtype, [&]<class T>() { forward<T>(call); });
+void run(const ConvForward& call, const Ending& ending) {
+  with_float_type(call.x.dtype, [&]<class T>() { forward<T>(call, ending); });
 }
 
 void run(const ConvBackwardWeight& call) {
