@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "engine/fusion.h"
 #include "engine/planning.h"
 #include "kernels/cuda/runtime.h"
 
@@ -23,6 +24,7 @@ Program::Program(Device device, const std::function<void()>& step, bool use_grap
     : device_(device), use_graph_(use_graph && device.is_cuda()) {
   Recording recording(device);
   step();
+  fuse_launches(recording);
   const auto count = static_cast<int>(recording.launches.size());
   LaunchOrder order = use_graph_ ? LaunchOrder::by_data(recording) : LaunchOrder::sequential(count);
   MemoryPlan plan(recording, order);

@@ -19,6 +19,11 @@ struct ConvNormForward {
     norm.views(visit);
     visit(residual);
   }
+  // As a launch does for a call with a workspace and a `has_run` of its own.
+  void own_buffers(auto&& replace) {
+    conv.has_run = conv.workspace = {};
+    replace(conv.workspace, conv);
+  }
   double flops() const { return conv.flops(); }
   std::size_t bytes() const { return conv.x.bytes() + conv.weight.bytes() + conv.y.bytes() + residual.bytes(); }
 };
