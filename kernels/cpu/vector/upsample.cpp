@@ -6,8 +6,14 @@
 namespace infoflow::kernels::cpu::INFOFLOW_ISA {
 namespace {
 
-// A result of this size would leave the caches before anything reads it.
+// With an upsampled map of this size, a result would leave the caches before anything reads it.
 constexpr std::size_t kStreamingBytes = 32 << 20;
+
+bool can_stream(const Out& result, const Resize& resize) {
+  const bool is_aligned =
+      reinterpret_cast<std::uintptr_t>(result.data) % sizeof(Vec) == 0 && resize.out.channels % kLanes == 0;
+  return is_aligned && static_cast<std::size_t>(resize.out.count()) * size_of(result.dtype) >= kStreamingBytes;
+}
 
 struct Buffers {
   Taps* columns;
@@ -75,26 +81,55 @@ void forward(const UpsampleForward& call) {
   });
 }
 
-// Adds up to four output lines into an input line's gradient.
+// Up to four of the output lines that read one input line.
 template <class T>
-void shrink(const std::array<const T*, 4> lines, const std::array<float, 4> weights, const Taps* columns,
-            const MapShape out, float* sums) {
-  const std::ptrdiff_t channels = out.channels;
-  for (int x = 0; x < out.width; ++x) {
-    const Taps taps = columns[x];
-    for_each_vector(out.channels, [=](int at, int lanes) INFOFLOW_INLINE_LAMBDA {
-      Vec gradient{};
+struct Readers {
+  std::array<const T*, 4> lines;
+  std::array<float, 4> weights;
+};
+
+// Walks along kVectors of the channels, with the gradients of two neighbouring inputs in registers. Calls
+// finish(offset, gradient, lanes) for each input as it leaves them.
+template <int kVectors, class T, class Finish>
+INFOFLOW_INLINE void shrink_run(const Readers<T> readers, const Taps* columns, const Resize& resize, int first,
+                                int lanes, const Finish& finish) {
+  const std::ptrdiff_t channels = resize.out.channels;
+  const int width = resize.out.width;
+  const int inputs = resize.in.width;
+  std::array<Vec, kVectors> low{};
+  std::array<Vec, kVectors> high{};
+  for (int input = 0, x = 0; input < inputs; ++input) {
+    for (; x < width && columns[x].low == input; ++x) {
 #pragma GCC unroll 4
-      for (int line = 0; line < 4; ++line) gradient += weights[line] * load(lines[line] + x * channels + at, lanes);
-      // The hardware does not see that these streams go on in the next two lines.
-      prefetch(lines[3], out.width * channels + 2 * (x * channels + at));
-      if constexpr (2 * kLanes * sizeof(T) > 64) {
-        prefetch(lines[3], out.width * channels + 2 * (x * channels + at) + kLanes);
+      for (int vector = 0; vector < kVectors; ++vector) {
+        const std::ptrdiff_t at = x * channels + first + vector * kLanes;
+        Vec gradient{};
+#pragma GCC unroll 4
+        for (int line = 0; line < 4; ++line) gradient += readers.weights[line] * load(readers.lines[line] + at, lanes);
+        // The hardware does not see that these streams go on in the next two lines.
+        if (vector * kLanes * sizeof(T) % 64 == 0) {
+          for (int line = 1; line <= 2; ++line) prefetch(readers.lines[3], line * width * channels + at);
+        }
+        low[vector] += gradient * (1.0F - columns[x].share);
+        high[vector] += gradient * columns[x].share;
       }
-      put(sums + taps.low * channels + at, gradient * (1.0F - taps.share), lanes, true);
-      put(sums + taps.high * channels + at, gradient * taps.share, lanes, true);
-    });
+    }
+#pragma GCC unroll 4
+    for (int vector = 0; vector < kVectors; ++vector) {
+      finish(input * channels + first + vector * kLanes, low[vector], lanes);
+      low[vector] = high[vector];
+      high[vector] = Vec{};
+    }
   }
+}
+
+template <class T, class Finish>
+void shrink(const Readers<T>& readers, const Taps* columns, const Resize& resize, const Finish finish) {
+  const int channels = resize.out.channels;
+  int first = 0;
+  for (; first + 4 * kLanes <= channels; first += 4 * kLanes)
+    shrink_run<4>(readers, columns, resize, first, kLanes, finish);
+  for (; first < channels; first += kLanes) shrink_run<1>(readers, columns, resize, first, channels - first, finish);
 }
 
 template <class T>
@@ -102,22 +137,37 @@ void backward(const UpsampleBackward& call) {
   const MapShape in = call.resize.in;
   const MapShape out = call.resize.out;
   const int length = in.width * in.channels;
+  const bool streams = can_stream(call.dx, call.resize) && !call.dx.accumulate;
   for_each_band(call.resize, in, call.workspace, [&](const Buffers& buffers, int begin, int end) {
     for (int line = begin; line < end; ++line) {
       const int y = line % in.height;
-      const IndexRange readers = call.resize.rows.readers(y, y);
-      memset(buffers.line, 0, length * sizeof(float));
-      for (int first = readers.begin; first < readers.end; first += 4) {
-        std::array<const T*, 4> lines{};
-        std::array<float, 4> weights{};
+      const IndexRange range = call.resize.rows.readers(y, y);
+      const auto readers_from = [&](int first) {
+        Readers<T> readers{};
         for (int index = 0; index < 4; ++index) {
-          lines[index] = call.dy.as<T>() + out.offset(line / in.height, std::min(first + index, readers.end - 1), 0);
-          if (first + index < readers.end) weights[index] = Axis::weight(call.resize.rows.source(first + index), y);
+          readers.lines[index] =
+              call.dy.as<T>() + out.offset(line / in.height, std::min(first + index, range.end - 1), 0);
+          if (first + index < range.end)
+            readers.weights[index] = Axis::weight(call.resize.rows.source(first + index), y);
         }
-        shrink(lines, weights, buffers.columns, out, buffers.line);
+        return readers;
+      };
+      T* dx = call.dx.as<T>() + line * length;
+      if (streams && range.begin < range.end && range.end <= range.begin + 4) {
+        shrink(readers_from(range.begin), buffers.columns, call.resize,
+               [dx](std::ptrdiff_t at, Vec gradient, int /*lanes*/)
+                   INFOFLOW_INLINE_LAMBDA { store_past_caches(dx + at, gradient); });
+        continue;
       }
-      copy_row(call.dx.as<T>() + line * length, buffers.line, length, call.dx.accumulate);
+      memset(buffers.line, 0, length * sizeof(float));
+      for (int first = range.begin; first < range.end; first += 4) {
+        shrink(readers_from(first), buffers.columns, call.resize,
+               [sums = buffers.line](std::ptrdiff_t at, Vec gradient, int lanes)
+                   INFOFLOW_INLINE_LAMBDA { put(sums + at, gradient, lanes, true); });
+      }
+      copy_row(dx, buffers.line, length, call.dx.accumulate);
     }
+    if (streams) finish_stores_past_caches();
   });
 }
 
@@ -130,11 +180,8 @@ std::int64_t workspace_floats(const UpsampleForward& call) {
 
 template <>
 void run(const UpsampleForward& call) {
-  const bool aligned =
-      reinterpret_cast<std::uintptr_t>(call.y.data) % sizeof(Vec) == 0 && call.resize.out.channels % kLanes == 0;
-  with_float_type(call.x.dtype, [&]<class T>() {
-    aligned&& call.y.bytes() >= kStreamingBytes ? forward<T, true>(call) : forward<T, false>(call);
-  });
+  const bool streams = can_stream(call.y, call.resize);
+  with_float_type(call.x.dtype, [&]<class T>() { streams ? forward<T, true>(call) : forward<T, false>(call); });
 }
 
 template <>
