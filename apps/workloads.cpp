@@ -40,7 +40,7 @@ std::unique_ptr<Dataset> noise_images(const Settings& settings, const Target& ta
   const int side = settings[kSize];
   ImageSet set{.schema = {.label = {.name = "label", .values = Names(10)}, .input = {.size = side, .resize = side}},
                .read = [](int record, std::span<std::uint8_t> pixels) {
-                 std::ranges::generate(pixels, [random = std::mt19937(record)]() mutable { return random(); });
+                 std::ranges::generate(pixels, [random = std::minstd_rand(record + 1)]() mutable { return random(); });
                }};
   for (int record = 0; record < kImages; ++record) set.parts[0].push_back({.record = record, .label = record % 10});
   return make_stored_images(std::move(set), kMaxElements, target);

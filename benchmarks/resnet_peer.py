@@ -1,4 +1,4 @@
-"""torchvision's ResNet-18 in tuned PyTorch: training steps with and without IFM, and prediction."""
+"""torchvision's ResNets in tuned PyTorch: training steps with and without IFM, and prediction."""
 
 from itertools import pairwise
 
@@ -10,13 +10,14 @@ from torch.fx.experimental.optimization import fuse
 from torch_peer import IFM_WEIGHT, Setup, jsd, make_critic, make_optimizers, pick
 
 IMAGES, CLASSES, SAMPLES = 512, 10, 16
-WIDTHS = (3, 64, 64, 128, 256, 512)
+WIDTHS = {"resnet18": (3, 64, 64, 128, 256, 512), "resnet50": (3, 64, 256, 512, 1024, 2048)}
 # name: (image side, batch size)
 WORKLOADS = {
     "resnet-32": (32, 128),
     "resnet-224": (224, 32),
     "resnet-32-erm": (32, 128),
     "resnet-224-erm": (224, 32),
+    "resnet50-224": (224, 32),
     "predict-1": (224, 1),
     "predict-256": (224, 256),
 }
@@ -54,9 +55,11 @@ class TrainingJob(nn.Module):
         super().__init__()
         side, self.batch = WORKLOADS[setup.workload]
         self.upsample = setup.upsample
-        self.net = make_resnet("resnet18-small" if side == 32 else "resnet18", CLASSES)
+        model = "resnet50" if "resnet50" in setup.workload else "resnet18"
+        self.net = make_resnet(model + "-small" * (side == 32), CLASSES)
         self.net.to(memory_format=torch.channels_last)
-        self.critics = nn.ModuleList(make_critic(a + b) for a, b in pairwise(WIDTHS) if "erm" not in setup.workload)
+        widths = () if "erm" in setup.workload else WIDTHS[model]
+        self.critics = nn.ModuleList(make_critic(a + b) for a, b in pairwise(widths))
         self.register_buffer("pixels", torch.randint(256, (IMAGES, side, side, 3), dtype=torch.uint8))
         self.register_buffer("labels", torch.randint(CLASSES, (IMAGES,)))
 

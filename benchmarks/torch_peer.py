@@ -148,6 +148,8 @@ class Setup:
     compile: bool = False
     graph: bool = False
     piece: int = 0  # prediction takes this many images at a time; 0 for all
+    runtime: str = "PyTorch"
+    streams: bool = False  # another runtime gives each core its own pieces
 
 
 def make_optimizers(net: nn.Module, critics: nn.ModuleList, cuda: bool) -> list[torch.optim.Optimizer]:
@@ -200,12 +202,15 @@ def median_ms(run: Callable[[], None], cuda: bool, round_seconds: float) -> floa
         synchronize(cuda)
         return (time.perf_counter() - start) / steps
 
+    once = time_steps(1)
+    if once > round_seconds:
+        return statistics.median([once, time_steps(1), time_steps(1)]) * 1e3
     steps = int(round_seconds / time_steps(3)) + 1
     return statistics.median(time_steps(steps) for _ in range(5)) * 1e3
 
 
 def measure(setup: Setup, make: Callable[[Setup], tuple[nn.Module, list]] = make_job) -> dict[str, float]:
-    """The time of a step, and its peak memory without the data set."""
+    """The time of a step, and its peak memory without the data set. As in ifm, one piece stands for each of them."""
     cuda = setup.device == "cuda"
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = False
@@ -217,8 +222,7 @@ def measure(setup: Setup, make: Callable[[Setup], tuple[nn.Module, list]] = make
     def step() -> None:
         if not job.training:
             with torch.no_grad(), autocast():
-                for _ in range(job.pieces):
-                    loss()
+                loss()
             return
         job.zero_grad()
         with autocast():
@@ -230,7 +234,7 @@ def measure(setup: Setup, make: Callable[[Setup], tuple[nn.Module, list]] = make
     # A graph's warm-up must not be on the default stream.
     synchronize(cuda)
     with torch.cuda.stream(torch.cuda.Stream()) if cuda else nullcontext():
-        for _ in range(3):
+        for _ in range(3 if cuda else 1):
             step()
         job.zero_grad()
         peak_bytes = temporary_bytes(step, cuda)
@@ -244,7 +248,7 @@ def measure(setup: Setup, make: Callable[[Setup], tuple[nn.Module, list]] = make
         with torch.cuda.graph(graph):
             step()
         run = graph.replay
-    ms = median_ms(run, cuda, 0.05 if cuda else 0.3)
+    ms = median_ms(run, cuda, 0.05 if cuda else 0.2) * (1 if job.training else job.pieces)
     if not all(p.isfinite().all() for p in job.parameters()):
         raise RuntimeError("training diverged, so the timing is void")
     return {"ms": ms, "peak_bytes": peak_bytes}

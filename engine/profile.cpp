@@ -26,9 +26,12 @@ double time_repeats(const std::function<void()>& work, Device device, int repeat
 }
 
 double median_time(const std::function<void()>& work, Device device, double round_seconds) {
-  time_repeats(work, device, 3);
-  const int repeats = static_cast<int>(round_seconds / time_repeats(work, device, 2)) + 1;
-  std::vector<double> rounds(kRounds);
+  // Work that outlasts a round is steady enough with fewer repeats.
+  const bool is_slow = !device.is_cuda() && time_repeats(work, device, 1) > round_seconds &&
+                       time_repeats(work, device, 1) > round_seconds;
+  if (!is_slow) time_repeats(work, device, 3);
+  const int repeats = is_slow ? 1 : static_cast<int>(round_seconds / time_repeats(work, device, 2)) + 1;
+  std::vector<double> rounds(is_slow ? 3 : kRounds);
   for (double& round : rounds) round = time_repeats(work, device, repeats);
   return median(rounds);
 }
