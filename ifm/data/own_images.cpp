@@ -110,7 +110,10 @@ class OwnImages final : public Source {
     if (plants_mark(settings) && (set.is_own || settings.entries.at(kShortcut.name).origin == Origin::typed)) {
       plant_marks(set, settings);
     }
-    return make_stored_images(std::move(set), std::int64_t{settings[kResidentMb]} * 1'000'000, target);
+    // On a CPU, the system's cache of the file is as near as a copy of it would be.
+    const bool is_capped = !target.device.is_cuda() && !settings.is_chosen(kResidentMb);
+    const int resident_mb = is_capped ? std::min(settings[kResidentMb], 200) : settings[kResidentMb];
+    return make_stored_images(std::move(set), std::int64_t{resident_mb} * 1'000'000, target);
   }
 
  private:
