@@ -1,4 +1,4 @@
-// Joins neighbouring launches that a device can run as one. Ops never see this, so each keeps its plain meaning.
+// Joins neighbouring launches that a device can run as one. Ops never see this, and no bit changes.
 #pragma once
 
 #include "engine/recording.h"

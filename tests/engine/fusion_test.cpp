@@ -13,8 +13,8 @@ class Fusion : public testing::Test {
   static bool is_fused(const Program& program) {
     return std::ranges::any_of(program.launches(), [](const auto& each) { return each->name == "conv_norm_forward"; });
   }
-  static void expect_near(const Tensor& actual, const Tensor& expected) {
-    EXPECT_THAT(actual.to_floats(), testing::Pointwise(testing::FloatNear(1e-5F), expected.to_floats()));
+  static void expect_same(const Tensor& actual, const Tensor& expected) {
+    EXPECT_EQ(actual.to_floats(), expected.to_floats());
   }
 
   Initializer initializer_{{}, {}};
@@ -30,7 +30,7 @@ TEST_F(Fusion, JoinsAConvolutionAndItsNormAndKeepsTheResult) {
   Program program({}, [&] { y = norm_.after(conv_, x_, options_); });
   EXPECT_TRUE(is_fused(program));
   program.run();
-  expect_near(y, norm_.after(conv_, x_, options_));
+  expect_same(y, norm_.after(conv_, x_, options_));
 }
 
 TEST_F(Fusion, KeepsAMapThatTheCallerHolds) {
@@ -41,7 +41,7 @@ TEST_F(Fusion, KeepsAMapThatTheCallerHolds) {
     norm_(between, options_);
   });
   program.run();
-  expect_near(between, conv_(x_));
+  expect_same(between, conv_(x_));
 }
 
 TEST_F(Fusion, KeepsAMapThatALaterLaunchReads) {
@@ -53,7 +53,7 @@ TEST_F(Fusion, KeepsAMapThatALaterLaunchReads) {
   Tensor y;
   Program program({}, [&] { y = compute(); });
   program.run();
-  expect_near(y, compute());
+  expect_same(y, compute());
 }
 
 TEST_F(Fusion, LeavesANormThatTrains) {

@@ -45,7 +45,8 @@ class ChannelEnding {
 #pragma GCC unroll 16
       for (int pixel = 0; pixel < static_cast<int>(kCount); ++pixel) visit(pixel, sums[pixel]);
     };
-    if (has_norm_) for_each([&](int /*pixel*/, Vec& sum) INFOFLOW_INLINE_LAMBDA { sum = constants_.apply(sum); });
+    if (has_norm_)
+      for_each([&](int /*pixel*/, Vec& sum) INFOFLOW_INLINE_LAMBDA { sum = constants_.apply(as_stored(sum)); });
     if (addend_ != nullptr) {
       for_each([&](int pixel, Vec& sum) INFOFLOW_INLINE_LAMBDA {
         if (exists(pixel)) sum += load(addend_ + offset_of(pixel), lanes_);
@@ -59,6 +60,11 @@ class ChannelEnding {
   }
 
  private:
+  // So that the bits are those of a norm that reads the convolution's map from memory.
+  INFOFLOW_INLINE static Vec as_stored(Vec sum) {
+    return std::is_same_v<T, bf16> ? low_halves(widen(to_bf16(sum))) : sum;
+  }
+
   T* y_;
   const T* addend_;
   int lanes_;
