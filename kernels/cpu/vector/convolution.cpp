@@ -19,7 +19,7 @@ std::int64_t convolution_floats(const Call& call) {
   if constexpr (HasThinForm<Call>) {
     if (thin::handles(call.shape)) return thin::workspace_floats(call);
   }
-  if (winograd::handles(call.shape)) return winograd::workspace_floats(call);
+  if (winograd::handles(call.shape, type_of(call))) return winograd::workspace_floats(call);
   return is_direct(call.shape, type_of(call)) ? direct::workspace_floats(call) : onednn::workspace_floats(call);
 }
 
@@ -32,7 +32,7 @@ bool run_own(const Call& call, const Endings&... ending) {
       return true;
     }
   }
-  if (winograd::handles(call.shape)) {
+  if (winograd::handles(call.shape, type_of(call))) {
     winograd::run(call, ending...);
     return true;
   }

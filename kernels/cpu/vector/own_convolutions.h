@@ -8,7 +8,7 @@ namespace infoflow::kernels::cpu::INFOFLOW_ISA {
 
 // For 3x3 filters, with less than half of the direct form's products.
 namespace winograd {
-bool handles(const ConvShape& shape);
+bool handles(const ConvShape& shape, DType dtype);
 std::int64_t workspace_floats(const ConvForward& call);
 std::int64_t workspace_floats(const ConvBackwardData& call);
 std::int64_t workspace_floats(const ConvBackwardWeight& call);

@@ -176,10 +176,10 @@ auto with_convolution(const ConvShape& shape, DType dtype, bool is_backward, Bod
 }  // namespace
 
 // With more channels or fewer tiles, transforming the filters costs more than it saves.
-bool handles(const ConvShape& shape) {
+bool handles(const ConvShape& shape, DType dtype) {
   const int widest = std::max(shape.in.channels, shape.filters);
   return shape.is_same_3x3() && std::min(shape.in.channels, shape.filters) > 8 && widest <= kMostChannels &&
-         Tile<2>::count(shape.in) >= ceil_div(widest, 6);
+         Tile<2>::count(shape.in) >= ceil_div(widest, dtype == DType::bf16 ? 12 : 32);
 }
 
 std::int64_t workspace_floats(const ConvForward& call) {
