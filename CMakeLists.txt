@@ -25,6 +25,7 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 include(GNUInstallDirs)
 include(cmake/Warnings.cmake)
+include(cmake/Quick.cmake)
 include(cmake/Cuda.cmake)
 include(cmake/Mpi.cmake)
 include(cmake/Dependencies.cmake)
