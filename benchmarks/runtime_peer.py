@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -51,7 +52,7 @@ def open_vino(setup: Setup, model: bytes, pixels: np.ndarray) -> list[Callable[[
     options = {"INFERENCE_PRECISION_HINT": setup.precision.replace("fp", "f"), "NUM_STREAMS": str(streams)}
     compiled = core.compile_model(core.read_model(model), "CPU", options)
     requests = [compiled.create_infer_request() for _ in range(streams)]
-    return [lambda request=request: request.infer([pixels], share_inputs=True) for request in requests]
+    return [partial(request.infer, [pixels], share_inputs=True) for request in requests]
 
 
 RUNTIMES = {"ONNX Runtime": onnx_runtime, "OpenVINO": open_vino}
