@@ -2,7 +2,8 @@
 
 import random
 import unittest
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -25,6 +26,15 @@ LAYOUTS: dict[str, Callable[[Tensor], Tensor]] = {
 }
 # Errors as a share of the norm. In bfloat16 some of LeakyReLU's gates fall on the other side.
 FP32, BF16 = 2e-5, 0.06
+
+
+@contextmanager
+def new_memory_full_of_nan() -> Iterator[None]:
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(False)
 
 
 class LossTest(unittest.TestCase):
@@ -90,6 +100,12 @@ class LossTest(unittest.TestCase):
             flow = self.flow([shape[0] for shape in shapes], samples=rng.randint(1, 20))
             with self.subTest(shapes=shapes, strides=[each.stride() for each in maps]):
                 self.check(flow, maps)
+
+    def test_large_maps_whose_images_are_not_aligned(self) -> None:
+        for dtype, tolerance in [(torch.float32, FP32), (torch.bfloat16, BF16)]:
+            maps = [each.to(dtype) for each in self.maps(3, [(3, 259, 257), (5, 9, 9)])]
+            with self.subTest(dtype=dtype), new_memory_full_of_nan():
+                self.check(self.flow([3, 5]), maps, tolerance)
 
     def test_autocast_with_an_fp32_input(self) -> None:
         for dtype in (torch.bfloat16, torch.float16):

@@ -80,6 +80,33 @@ INFOFLOW_INLINE void write_slots(const Footprint& at, T* map, int channel_stride
   }
 }
 
+// Asks for the channels that follow, so that they arrive during the arithmetic on these.
+template <class T>
+INFOFLOW_INLINE void prefetch_next(const Footprint& at, const T* map, int channel_stride) {
+  const int planes = channel_stride == 1 ? 1 : kLanes;
+  for (std::ptrdiff_t plane = kLanes; plane < kLanes + planes; ++plane) {
+    for (int slot = 0; slot < at.slots; ++slot) prefetch(map, plane * channel_stride + at.offsets[slot]);
+  }
+}
+
+// Most of a large image is never touched again, and clearing it past the caches is twice as fast.
+void clear_image(void* image, std::size_t bytes) {
+  constexpr std::size_t kLargeBytes = 384 << 10;
+  if (bytes < kLargeBytes) {
+    memset(image, 0, bytes);
+    return;
+  }
+  auto* begin = static_cast<std::byte*>(image);
+  const std::size_t head = -reinterpret_cast<std::uintptr_t>(begin) % sizeof(Vec);
+  const std::size_t tail = (bytes - head) % sizeof(Vec);
+  memset(begin, 0, head);
+  for (std::size_t at = head; at < bytes - tail; at += sizeof(Vec)) {
+    store_past_caches(reinterpret_cast<float*>(begin + at), Vec{});
+  }
+  memset(begin + bytes - tail, 0, tail);
+  finish_stores_past_caches();
+}
+
 // Calls visit(image, its footprint).
 template <class Call, class Visit>
 void for_each_image(const Call& call, const Visit& visit) {
@@ -107,6 +134,7 @@ void forward(const StridedSampleForward& call) {
     const Sink features = overwriting(call.features);
     for_each_vector(channels, [&](int channel, int lanes) INFOFLOW_INLINE_LAMBDA {
       read_slots(at, map + channel * call.strides.channel, call.strides.channel, lanes);
+      prefetch_next(at, map + channel * call.strides.channel, call.strides.channel);
       for (int sample = 0; sample < at.samples; ++sample) {
         Vec sum{};
         for (int read = sample * at.corners; read < (sample + 1) * at.corners; ++read) {
@@ -125,7 +153,7 @@ void backward(const StridedSampleBackward& call) {
     const float scale = *call.scale.as();
     const In dfeatures = call.dfeatures;
     T* dmap = call.dmap.as<T>() + in.offset(image, 0, 0);
-    if (!call.dmap.accumulate) memset(static_cast<void*>(dmap), 0, sizeof(T) * in.area() * in.channels);
+    if (!call.dmap.accumulate) clear_image(dmap, sizeof(T) * in.area() * in.channels);
     for_each_vector(in.channels, [&](int channel, int lanes) INFOFLOW_INLINE_LAMBDA {
       T* planes = dmap + channel * call.strides.channel;
       if (call.dmap.accumulate) {
