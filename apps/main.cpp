@@ -69,7 +69,8 @@ int run(int argc, char** argv) {
   app.footer(kExamples);
   if (argc > 1) require_command(app, argv[1]);
   try {
-    app.parse(argc, argv);
+    const Names words = with_switches_spelled_out({argv + 1, argv + argc});
+    app.parse(Names(words.rbegin(), words.rend()));  // CLI11 takes them from the back
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {

@@ -6,6 +6,11 @@
 #include "ifm/training/recipe.h"
 
 namespace infoflow {
+namespace {
+
+bool is_switch(const SettingInfo& info) { return info.fallback == "true" || info.fallback == "false"; }
+
+}  // namespace
 
 void add_settings(CLI::App& command, Overrides& overrides, const std::function<bool(const SettingInfo&)>& wanted,
                   bool show_defaults) {
@@ -20,9 +25,20 @@ void add_settings(CLI::App& command, Overrides& overrides, const std::function<b
             ->group(heading)
             ->type_name(setting->choices ? CLI::detail::join(setting->choices(), "|") : "VALUE")
             ->default_str(show_defaults ? defaults.text(*setting) : "");
-    // Alone, such a flag means true.
-    if (setting->fallback == "false") option->expected(0)->expected(0, 1)->type_name("[true|false]");
+    if (is_switch(*setting)) option->type_name("[true|false]");
   }
+}
+
+Names with_switches_spelled_out(Names words) {
+  Names switches;
+  for (const auto& [setting, heading] : catalogue()) {
+    if (is_switch(*setting)) switches.push_back("--" + setting->name);
+  }
+  for (auto word = words.begin(); word != words.end() && *word != "--"; ++word) {
+    const bool has_value = word + 1 != words.end() && (word[1] == "true" || word[1] == "false");
+    if (!has_value && std::ranges::count(switches, *word) > 0) *word += "=true";
+  }
+  return words;
 }
 
 bool is_among(const SettingInfo& info, std::initializer_list<std::string_view> names) {

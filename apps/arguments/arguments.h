@@ -16,6 +16,9 @@ namespace infoflow {
 void add_settings(CLI::App& command, Overrides& overrides, const std::function<bool(const SettingInfo&)>& wanted,
                   bool show_defaults = false);
 
+// Alone, a setting such as --flip means true. The parser would take whatever word follows it for its value.
+Names with_switches_spelled_out(Names words);
+
 bool is_among(const SettingInfo& info, std::initializer_list<std::string_view> names);
 bool chooses_hardware(const SettingInfo& info);
 // For data that has moved.
