@@ -122,6 +122,10 @@ class Repair {
     if (!has_test) {
       result.in_field.data += ", by cross-validation";
       result.in_field.seen_left_out = static_cast<int>(labelled.examples.size()) - unseen;
+      if (fitter.has_tiny_groups()) {
+        context_.watch.say(
+            "With so few images in each group, the cross-validated figures may be far off: give the field a test part");
+      }
     }
     std::vector<int> old_guesses = before.guesses(tested.features, device());
     if (!has_test) old_guesses.resize(unseen);
