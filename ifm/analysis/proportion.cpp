@@ -16,4 +16,8 @@ Interval wilson_interval(double successes, double trials, double deviations) {
   return {.low = std::clamp(centre - reach, 0.0, share), .high = std::clamp(centre + reach, share, 1.0)};
 }
 
+Proportion Proportion::near(double share, int trials) {
+  return {.hits = static_cast<int>(std::lround(share * trials)), .trials = trials};
+}
+
 }  // namespace infoflow

@@ -16,6 +16,9 @@ Interval wilson_interval(double successes, double trials, double deviations = kD
 struct Proportion {
   int hits = 0, trials = 0;
 
+  // From a share that was stored without its count of hits.
+  static Proportion near(double share, int trials);
+
   void add(bool is_hit) {
     ++trials;
     hits += is_hit ? 1 : 0;

@@ -19,20 +19,29 @@ int head_index(const Network& network, const std::function<bool(const HeadInfo&)
 struct Counted {
   Tally tally;
   double loss = 0;
+  std::vector<Outcome> outcomes;
 };
 
 Counted count(Inference& inference, const Split& split, const std::string& head) {
   const int own = head_index(inference.network(), [&](const HeadInfo& info) { return info.name == head; });
   const int second =
       head_index(inference.network(), [](const HeadInfo& info) { return info.reads == HeadInfo::Reads::shortcut; });
-  Counted counted{.tally = Tally(inference.data())};
+  const int images = inference.data().size(split.part);
+  Counted counted{.tally = Tally(inference.data()), .outcomes = std::vector<Outcome>(images)};
   inference.for_each_batch(split, [&](const Inferred& rows) {
     for (int row = 0; row < std::ssize(rows.labels); ++row) {
       const std::span<const float> logits = rows.logits[own].row(row);
-      counted.loss += (log_normaliser(logits) - logits[rows.labels[row]]) / inference.data().size(split.part);
-      counted.tally.add({.label = rows.labels[row], .cue = rows.cues[row]},
-                        {.guess = likeliest(logits),
-                         .shortcut_guess = likeliest(second > 0 ? rows.logits[second].row(row) : logits)});
+      const double normaliser = log_normaliser(logits);
+      const int guess = likeliest(logits);
+      const double confidence = std::exp(logits[guess] - normaliser);
+      counted.loss += (normaliser - logits[rows.labels[row]]) / images;
+      counted.tally.add(
+          {.label = rows.labels[row], .cue = rows.cues[row]},
+          {.guess = guess, .shortcut_guess = second > 0 ? likeliest(rows.logits[second].row(row)) : guess});
+      counted.outcomes[rows.ids[row]] = {.label = rows.labels[row],
+                                         .cue = rows.cues[row],
+                                         .guess = guess,
+                                         .confidence = std::isnan(confidence) ? 0 : confidence};
     }
   });
   return counted;
@@ -44,11 +53,6 @@ double Scores::operator[](const std::string& name) const {
   const auto found = std::ranges::find(figures, name, &Figure::name);
   require(found != figures.end(), "the result has no figure '{}'", name);
   return found->value;
-}
-
-void Tally::Count::add(bool is_right) {
-  ++images;
-  right += is_right ? 1 : 0;
 }
 
 void Tally::add(const Example& example, const Guesses& guesses) {
@@ -79,19 +83,19 @@ double Tally::as_in_training(const Groups& groups) const {
   for (const Example& example : data_.examples({.part = Part::train})) {
     const auto group = groups.find({example.label, example.cue});
     if (group == groups.end() || !data_.schema().is_known(example.cue)) return NAN;
-    total += group->second.accuracy();
+    total += group->second.value();
   }
   return total / data_.size(Part::train);
 }
 
 double Tally::value_of(const Measure& measure, const Groups& groups) const {
-  if (measure.statistic == Statistic::accuracy) return (measure.of_shortcut ? shortcut_ : all_).accuracy();
+  if (measure.statistic == Statistic::accuracy) return (measure.of_shortcut ? shortcut_ : all_).value();
   if (measure.statistic == Statistic::as_in_training) return as_in_training(groups);
   double total = 0;
   double worst = NAN;
   for (const auto& [group, count] : groups) {
-    total += count.accuracy();
-    worst = std::fmin(worst, count.accuracy());
+    total += count.value();
+    worst = std::fmin(worst, count.value());
   }
   return measure.statistic == Statistic::worst_group ? worst : total / static_cast<double>(groups.size());
 }
@@ -99,7 +103,7 @@ double Tally::value_of(const Measure& measure, const Groups& groups) const {
 Scores Tally::scores() const {
   const Schema& schema = data_.schema();
   const Groups groups = known_groups();
-  Scores scores{.ungrouped = all_.images};
+  Scores scores{.ungrouped = all_.trials};
   for (const Measure& measure : data_.info().measures) {
     if (measure.aligned) continue;
     const double value = value_of(measure, groups);
@@ -114,12 +118,12 @@ Scores Tally::scores() const {
   for (const auto& [group, count] : groups) {
     const auto [label, cue] = group;
     is_present[label] = true;
-    scores.ungrouped -= count.images;
+    scores.ungrouped -= count.trials;
     if (!scores.grid.empty()) {
-      scores.grid[label][cue] = count.accuracy();
+      scores.grid[label][cue] = count.value();
       continue;
     }
-    GroupScore score{.label = schema.label.values[label], .images = count.images, .accuracy = count.accuracy()};
+    GroupScore score{.label = schema.label.values[label], .images = count.trials, .accuracy = count.value()};
     for (std::size_t index = 0; index < schema.attributes.size(); ++index) {
       const int value = schema.value_in(cue, index);
       score.attributes[schema.attributes[index].name] =
@@ -134,9 +138,10 @@ Scores Tally::scores() const {
 }
 
 Scores score(Inference& inference, Part part, const std::string& head) {
-  const Counted counted = count(inference, {.part = part}, head);
+  Counted counted = count(inference, {.part = part}, head);
   Scores scores = counted.tally.scores();
   scores.loss = counted.loss;
+  scores.outcomes = std::move(counted.outcomes);
   for (const Measure& measure : inference.data().info().measures) {
     if (!measure.aligned || part != Part::test) continue;
     scores.figures.push_back(

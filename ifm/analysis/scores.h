@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "ifm/analysis/proportion.h"
 #include "ifm/data/dataset.h"
 
 namespace infoflow {
@@ -24,6 +25,12 @@ struct GroupScore {
   double accuracy = 0;
 };
 
+// What a model made of one image.
+struct Outcome {
+  int label = 0, cue = 0, guess = 0;
+  double confidence = 0;  // the guess's probability
+};
+
 struct Scores {
   std::vector<Figure> figures;
   double loss = NAN;  // the mean cross-entropy
@@ -32,6 +39,7 @@ struct Scores {
   std::vector<GroupScore> groups;         // those that have an image, and whose attributes are known
   std::vector<std::string> absent_classes;  // they have no image here, so no figure covers them
   int ungrouped = 0;                        // images that count in no group, since an attribute is unknown
+  std::vector<Outcome> outcomes;            // by id, where a network was scored
 
   double operator[](const std::string& name) const;
 };
@@ -48,23 +56,17 @@ class Tally {
   void add(const Example& example, const Guesses& guesses);
   // Without the measures of the aligned split.
   Scores scores() const;
-  double accuracy() const { return all_.accuracy(); }
+  double accuracy() const { return all_.value(); }
 
  private:
-  struct Count {
-    int images = 0, right = 0;
-
-    void add(bool is_right);
-    double accuracy() const { return static_cast<double>(right) / images; }
-  };
-  using Groups = std::map<std::pair<int, int>, Count>;  // by label and cue
+  using Groups = std::map<std::pair<int, int>, Proportion>;  // by label and cue
 
   Groups known_groups() const;
   double as_in_training(const Groups& groups) const;
   double value_of(const Measure& measure, const Groups& groups) const;
 
   const Dataset& data_;
-  Count all_, shortcut_;
+  Proportion all_, shortcut_;
   Groups groups_;
 };
 

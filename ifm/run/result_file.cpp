@@ -4,6 +4,8 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "ifm/run/guesses_file.h"
+
 namespace infoflow {
 namespace {
 
@@ -57,7 +59,10 @@ Json RunResult::to_json() const {
   return json;
 }
 
-void RunResult::write(const Path& folder) const { write_file(folder / kResultFile, json_text(to_json())); }
+void RunResult::write(const Path& folder) const {
+  write_guesses_file(folder, *this);  // first, since the result marks a finished run
+  write_file(folder / kResultFile, json_text(to_json()));
+}
 
 RunResult RunResult::read(const Path& folder) {
   RunResult result;
