@@ -81,7 +81,7 @@ void ReportCommand::run() const {
   std::vector<RunReport> runs;
   runs.reserve(folders.size());
   for (const std::string& folder : folders) runs.push_back(describe_run(folder, settings, context));
-  write_report(path, runs);
+  write_report(path, std::move(runs));
   fmt::print("{}\n", printable(path.string()));
 }
 

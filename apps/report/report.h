@@ -1,11 +1,17 @@
 // One self-contained HTML page for one run or several.
 #pragma once
 
+#include "ifm/analysis/diagnosis.h"
 #include "ifm/analysis/inspection.h"
 #include "ifm/run/probe_file.h"
 #include "ifm/run/result_file.h"
 
 namespace infoflow {
+
+// The accuracies of the same weights.
+struct ValidationLead {
+  double validation = 0, test = 0;
+};
 
 struct RunReport {
   std::string name;
@@ -15,7 +21,11 @@ struct RunReport {
   Metrics metrics;
   std::optional<ProbeResult> probe;
 
-  Schema schema;
+  std::string weights;                            // those that the rest describes
+  std::optional<Diagnosis> diagnosis;             // absent if the run has neither its guesses nor its data
+  std::optional<ValidationLead> validation_lead;  // only if validation is far better
+
+  Schema schema;                   // without the data, it has no attributes
   bool can_name_shortcut = false;  // the first attribute's values stand for classes
   Inspection inspection;
   std::string why_no_pictures;
@@ -26,7 +36,7 @@ RunReport describe_run(const StoredRun& run, const Dataset& data, const Watch& w
 RunReport describe_run(const Path& folder, const Overrides& overrides, DataContext& context);
 
 // It replaces nothing but another report.
-void write_report(const Path& path, const std::vector<RunReport>& runs);
+void write_report(const Path& path, std::vector<RunReport> runs);
 
 // Writes a run's own report when it finishes.
 class ReportSink final : public Sink {

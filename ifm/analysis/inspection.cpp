@@ -4,6 +4,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "ifm/analysis/diagnosis.h"
+#include "ifm/analysis/explainer.h"
+#include "ifm/analysis/square_loader.h"
 #include "ifm/methods/method.h"
 #include "ifm/run/checkpoint.h"
 
@@ -11,98 +14,133 @@ namespace infoflow {
 namespace {
 
 constexpr int kMostExamples = 10;
+constexpr int kMostCandidates = 100;
+constexpr int kLargestSalientSide = 64;
 
-// Appends the examples' pixels to `pixels`.
-std::vector<Specimen> varied_examples(const Dataset& data, const Split& split, std::vector<float>& pixels) {
-  const Preprocessing& input = data.schema().input;
-  const int values = 3 * input.size * input.size;
+// A split's images one at a time, by their places in its fixed order. Near places are the quickest to read.
+class Album {
+ public:
+  Album(const Dataset& data, const Split& split, std::span<const Outcome> outcomes = {})
+      : input_(data.schema().input),
+        stream_(data.fixed_stream(split, 1)),
+        loader_(data.loader(stream_)),
+        counter_(data.target().device),
+        outcomes_(outcomes) {}
+
   // Fewer of large images, whose maps all stay in memory.
-  const int wanted = std::clamp(2'000'000 / values, 1, kMostExamples);
-  const int count = std::min({data.size(split.part), 20'000'000 / values, 128});
-  if (count == 0) return {};
-  const std::unique_ptr<Loader> loader = data.loader(data.fixed_stream(split, count));
-  loader->stage(0);
-  const Batch batch = loader->batch(StepCounter(data.target().device));
-  const std::vector<float> all = batch.images.to_floats();
-  const std::vector<int> labels = batch.labels.to_ints();
-  const std::vector<int> cues = batch.cues.to_ints();
-  // The first of each class, then the first of each group, and so on.
-  std::map<std::pair<int, int>, int> of_group;
-  std::map<std::pair<int, int>, int> of_class_in_round;
-  std::vector<std::tuple<int, int, int>> ranks;
-  for (int index = 0; index < count; ++index) {
-    const int round = of_group[{labels[index], cues[index]}]++;
-    const int place = of_class_in_round[{labels[index], round}]++;
-    ranks.emplace_back(round, place, labels[index]);
-  }
-  std::vector<int> chosen(count);
-  std::iota(chosen.begin(), chosen.end(), 0);
-  std::ranges::stable_sort(chosen, {}, [&](int index) { return ranks[index]; });
-  chosen.resize(std::min(count, wanted));
-  std::ranges::sort(chosen, {}, [&](int index) { return std::tuple(labels[index], cues[index], index); });
-  std::vector<Specimen> examples;
-  for (const int index : chosen) {
-    examples.push_back(
-        {.image = {.height = input.size, .width = input.size}, .label = labels[index], .cue = cues[index]});
-    Image& image = examples.back().image;
-    for (int at = 0; at < values; ++at) {
-      pixels.push_back(all[index * values + at]);
-      const double share = pixels.back() * input.deviation[at % 3] + input.mean[at % 3];
-      image.pixels.push_back(static_cast<std::uint8_t>(std::lround(255 * std::clamp(share, 0.0, 1.0))));
-    }
-  }
-  return examples;
-}
+  int wanted() const { return std::clamp(2'000'000 / values(), 1, kMostExamples); }
 
-HeatMaps split_by_example(const NamedMap& map) {
-  HeatMaps result{.name = map.name};
-  for (int index = 0; index < map.values.extent(0); ++index) {
-    result.of_example.push_back({.shape = {map.values.extent(1), map.values.extent(2)},
-                                 .values = slice(map.values, 0, index, index + 1).to_floats()});
+  // The first of each class, then the first of each group, and so on.
+  std::vector<Specimen> varied() {
+    const int count = std::min({stream_.order.count, std::max(1, 20'000'000 / values()), kMostCandidates});
+    std::vector<std::pair<int, int>> groups;
+    std::map<std::pair<int, int>, int> of_group;
+    std::map<std::pair<int, int>, int> of_class_in_round;
+    std::vector<std::tuple<int, int, int>> ranks;
+    for (int place = 0; place < count; ++place) {
+      const Outcome outcome = outcome_of(batch_at(place));
+      const int round = of_group[groups.emplace_back(outcome.label, outcome.cue)]++;
+      const int turn = of_class_in_round[{outcome.label, round}]++;
+      ranks.emplace_back(round, turn, outcome.label);
+    }
+    std::vector<int> places(count);
+    std::iota(places.begin(), places.end(), 0);
+    std::ranges::stable_sort(places, {}, [&](int place) { return ranks[place]; });
+    places.resize(std::min(count, wanted()));
+    std::ranges::sort(places, {}, [&](int place) { return std::pair(groups[place], place); });
+    return specimens_at(places);
   }
-  return result;
+
+  std::vector<Specimen> with_ids(const std::vector<int>& ids) {
+    std::vector<int> place_of(stream_.order.count);
+    for (int place = 0; place < stream_.order.count; ++place) place_of[stream_.order.at(0, place).example] = place;
+    std::vector<int> places(ids.size());
+    std::ranges::transform(ids, places.begin(), [&](int id) { return place_of[id]; });
+    return specimens_at(places);
+  }
+
+ private:
+  int values() const { return 3 * input_.size * input_.size; }
+
+  Batch batch_at(int place) {
+    counter_.set(place);
+    loader_->stage(place);
+    return loader_->batch(counter_);
+  }
+
+  Outcome outcome_of(const Batch& batch) const {
+    if (!outcomes_.empty()) return outcomes_[batch.ids.to_ints()[0]];
+    return {.label = batch.labels.to_ints()[0], .cue = batch.cues.to_ints()[0]};
+  }
+
+  std::vector<Specimen> specimens_at(const std::vector<int>& places) {
+    std::vector<Specimen> specimens;
+    for (const int place : places) {
+      const Batch batch = batch_at(place);
+      const std::vector<float> pixels = batch.images.to_floats();
+      Image image{.height = input_.size, .width = input_.size};
+      for (std::size_t at = 0; at < pixels.size(); ++at) {
+        const double share = pixels[at] * input_.deviation[at % 3] + input_.mean[at % 3];
+        image.pixels.push_back(static_cast<std::uint8_t>(std::lround(255 * std::clamp(share, 0.0, 1.0))));
+      }
+      specimens.push_back({.image = std::move(image), .outcome = outcome_of(batch)});
+    }
+    return specimens;
+  }
+
+  Preprocessing input_;
+  Stream stream_;
+  std::unique_ptr<Loader> loader_;
+  StepCounter counter_;
+  std::span<const Outcome> outcomes_;
+};
+
+std::vector<Explainer::Question> questions_of(const std::vector<Specimen>& specimens) {
+  std::vector<Explainer::Question> questions;
+  questions.reserve(specimens.size());
+  for (const Specimen& each : specimens) questions.push_back({.square = each.image, .label = each.outcome.guess});
+  return questions;
 }
 
 // Critics live in the state alone.
-std::vector<NamedMap> maps_of_method(const StoredRun& run, const Dataset& data, Network& network,
-                                     const Tensor& images) {
+std::vector<HeatMaps> maps_of_critics(const StoredRun& run, const Dataset& data,
+                                      const std::vector<Specimen>& specimens) {
   const Path state = run.folder() / kStateFile;
-  if (method_of(run.settings()).backbone != MethodEntry::Backbone::reshapes || !std::filesystem::exists(state))
-    return {};
-  const std::unique_ptr<Method> method =
-      method_of(run.settings()).make({.settings = run.settings(), .network = network, .data = data});
+  const MethodEntry& entry = method_of(run.settings());
+  if (entry.backbone != MethodEntry::Backbone::reshapes || !std::filesystem::exists(state)) return {};
+  Network network = on_the_cpu(run).network(run.read(kLastWeights), data.schema());
+  const std::unique_ptr<Method> method = entry.make({.settings = run.settings(), .network = network, .data = data});
   import_tensors(with_prefix("method.", method->tensors()), Checkpoint::read(run.folder()).state, state.string());
-  return method->maps(images);
+  std::vector<Image> squares(specimens.size());
+  std::ranges::transform(specimens, squares.begin(), &Specimen::image);
+  const NoGradient no_gradient;
+  std::vector<HeatMaps> maps;
+  for (const NamedMap& map : method->maps(model_input(squares, data.schema().input, network.target()))) {
+    maps.push_back({.name = map.name, .of_example = split_by_image(map.values)});
+  }
+  return maps;
 }
 
 }  // namespace
 
-Inspection inspect(const StoredRun& run, const Dataset& data) {
-  std::vector<float> pixels;
-  Inspection result{.training = varied_examples(data, {.part = Part::train, .aligned = true}, pixels)};
-  pixels.clear();
-  result.test = varied_examples(data, {.part = Part::test}, pixels);
-  if (result.test.empty()) return result;
-  const int side = data.schema().input.size;
+Inspection inspect(const StoredRun& run, const Dataset& data, const std::string& weights,
+                   std::span<const Outcome> outcomes) {
+  require(std::ssize(outcomes) == data.size(Part::test), "{} outcomes cannot be those of {} test images",
+          outcomes.size(), data.size(Part::test));
+  Inspection result;
+  if (data.size(Part::train) > 0) result.training = Album(data, {.part = Part::train, .aligned = true}).varied();
+  if (outcomes.empty()) return result;
+  Album album(data, {.part = Part::test}, outcomes);
+  result.test = album.varied();
+  result.errors = album.with_ids(confident_errors(outcomes, album.wanted()));
 
-  const Target cpu = run.target().device.is_cuda() ? Target{} : run.target();
-  Network network = StoredRun(run.folder(), run.settings(), cpu).network(run.read(kLastWeights), data.schema());
-  const Tensor images = with_gradient(Tensor::from(pixels, {static_cast<int>(result.test.size()), side, side, 3}, {}));
-  const Tensor logits = cast(network.forward({.images = cast(images, cpu.dtype)}).logits, DType::f32);
-  const std::vector<int> guesses = argmax(logits).to_ints();
-  std::vector<float> chosen(logits.count());
-  for (std::size_t index = 0; index < guesses.size(); ++index) {
-    result.test[index].guess = guesses[index];
-    chosen[index * data.schema().classes() + guesses[index]] = 1.0F;
+  const Explainer explainer(run, weights);
+  for (std::vector<Specimen>* specimens : {&result.test, &result.errors}) {
+    const std::vector<HostTensor> maps = explainer.activation_maps(questions_of(*specimens));
+    for (std::size_t index = 0; index < maps.size(); ++index) (*specimens)[index].activation = maps[index];
   }
-  backward(sum(logits * Tensor::from(chosen, logits.shape(), {})));
-
-  const NoGradient no_gradient;
-  const Tensor gradient = gradient_of(images);
-  result.maps.push_back(split_by_example({.name = "saliency", .values = sqrt(sum(gradient * gradient, -1))}));
-  for (const NamedMap& map : maps_of_method(run, data, network, cast(images, cpu.dtype))) {
-    result.maps.push_back(split_by_example(map));
-  }
+  if (data.schema().input.size <= kLargestSalientSide) result.saliency = explainer.saliency(questions_of(result.test));
+  result.critics = maps_of_critics(run, data, result.test);
   return result;
 }
 

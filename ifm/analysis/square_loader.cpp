@@ -25,4 +25,12 @@ void SquareLoader::set(int row, const Image& square) {
   std::ranges::copy(square.pixels, &bytes_[row * records_.extent(1)]);
 }
 
+Tensor model_input(std::span<const Image> squares, Preprocessing input, const Target& target) {
+  input.resize = squares.front().height;
+  SquareLoader loader(static_cast<int>(squares.size()), input, target);
+  for (int row = 0; row < std::ssize(squares); ++row) loader.set(row, squares[row]);
+  loader.stage(0);
+  return loader.batch(StepCounter(target.device)).images;
+}
+
 }  // namespace infoflow

@@ -24,4 +24,7 @@ class SquareLoader final : public Loader {
   std::vector<std::uint8_t> bytes_;
 };
 
+// The same for squares that all have one side, from `input.size` to `input.resize`.
+Tensor model_input(std::span<const Image> squares, Preprocessing input, const Target& target);
+
 }  // namespace infoflow

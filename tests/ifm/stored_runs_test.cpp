@@ -14,6 +14,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
+Inspection inspect_last(const StoredRun& run, const Dataset& data) {
+  return inspect(run, data, kLastWeights, evaluate(run, data, {}, {kLastWeights}).weights[0].test.outcomes);
+}
+
 class Fixture : public testing::Test, protected Runs {
  protected:
   void copy(const char* from, const char* to) const {
@@ -53,7 +57,7 @@ TEST_F(DigitsOf010, OpensWhole) {
   EXPECT_EQ(predictions, 1);
   const auto data = run.open_own_data(context);
   EXPECT_EQ(probe(run, *data, {.layers = {"block4"}, .budgets = {10}}).step, stored.steps);
-  EXPECT_EQ(inspect(run, *data).maps.size(), 5);
+  EXPECT_EQ(inspect_last(run, *data).critics.size(), 4);
   expect_figures_of(stored, evaluate_again("run", cpu), 0.005);
 
   // This restores all of the state, writes the weights from it, and tests them.
@@ -115,7 +119,7 @@ TEST_F(ImagesOf020, KeepsItsSplitWithOrWithoutItsState) {
   const RunResult stored = RunResult::read(folder / "run");
   const StoredRun run(folder / "run", moved);
   EXPECT_EQ(probe(run, *run.open_own_data(context), {.budgets = {4}}).attributes.size(), 2);
-  EXPECT_EQ(inspect(run, *run.open_own_data(context)).maps.size(), 1);
+  EXPECT_THAT(inspect_last(run, *run.open_own_data(context)).saliency, testing::Not(testing::IsEmpty()));
   EXPECT_EQ(ProbeResult::read(folder / "run").attributes.at(1).name, "place");
   expect_figures_of(stored, evaluate_again("run", moved), 0);
   fs::remove(folder / "run" / kStateFile);

@@ -1,6 +1,4 @@
-#include "apps/report/figures.h"
-
-#include <fmt/ranges.h>
+#include "apps/report/line_chart.h"
 
 #include <cmath>
 
@@ -84,21 +82,6 @@ std::string line_chart(const std::string& title, const std::vector<Curve>& curve
   return fmt::format(
       R"(<figure><h3>{0}</h3><svg viewBox="0 0 400 238" role="img" aria-label="{0}">{1}<text x="213" y="234" text-anchor="middle">{3}</text></svg><ul class="legend">{2}</ul></figure>)",
       escaped(title), svg, legend, by_labels ? "labelled validation images" : "step");
-}
-
-std::string accuracy_grid(const std::vector<std::vector<double>>& grid) {
-  std::string html = R"(<table class="grid"><tr><th></th>)";
-  for (std::size_t texture = 0; texture < grid[0].size(); ++texture) html += fmt::format("<th>{}</th>", texture);
-  for (std::size_t digit = 0; digit < grid.size(); ++digit) {
-    html += fmt::format("</tr><tr><th>{}</th>", digit);
-    for (const double accuracy : grid[digit]) {
-      html += std::isnan(accuracy)
-                  ? "<td></td>"
-                  : fmt::format(R"html(<td style="background:rgba(33,102,204,{:.2f}){}">{:.0f}</td>)html", accuracy,
-                                accuracy > 0.6 ? ";color:#fff" : "", 100 * accuracy);
-    }
-  }
-  return html + "</tr></table>";
 }
 
 }  // namespace infoflow

@@ -1,4 +1,4 @@
-// The report's pictures and charts, as HTML.
+// Curves, as an SVG with its legend.
 #pragma once
 
 #include "apps/report/page.h"
@@ -10,6 +10,5 @@ enum class Chart : std::uint8_t { values_by_step, accuracy_by_step, accuracy_by_
 
 // Curve i has colour i.
 std::string line_chart(const std::string& title, const std::vector<Curve>& curves, Chart kind);
-std::string accuracy_grid(const std::vector<std::vector<double>>& grid);
 
 }  // namespace infoflow
