@@ -32,7 +32,7 @@ struct EvalCommand {
 
 struct PredictCommand {
   Overrides settings;
-  std::string folder, format = "text";
+  std::string folder, format = "text", embeddings, heat_maps;
   std::vector<std::string> inputs;
   PredictOptions options;
 

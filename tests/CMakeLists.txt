@@ -87,6 +87,7 @@ add_script_test(check $<TARGET_FILE:ifm> ${PROJECT_SOURCE_DIR}/examples/make_ima
 add_script_test(faults $<TARGET_FILE:ifm>)
 add_script_test(audit $<TARGET_FILE:ifm> ${PROJECT_SOURCE_DIR}/examples/make_images.py)
 add_script_test(own_images $<TARGET_FILE:ifm> ${PROJECT_SOURCE_DIR}/examples/make_images.py)
+add_script_test(report $<TARGET_FILE:ifm>)
 add_script_test(get_data ${PROJECT_SOURCE_DIR}/scripts/get-data)
 if(INFOFLOW_WITH_MPI)
   add_executable(ranks_tests ranks/ranks_test.cpp)

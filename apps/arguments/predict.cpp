@@ -17,6 +17,10 @@ void add_predict(CLI::App& app) {
       ->capture_default_str();
   command.add_option("--weights", predict->options.weights,
                      "Which, such as last or repaired; by default the selected ones");
+  command.add_option("--embeddings", predict->embeddings, "Write what the head reads, a row for each printed image")
+      ->type_name("FILE.npy");
+  command.add_option("--heat-maps", predict->heat_maps, "Write each image with the places that speak for its class")
+      ->type_name("FOLDER");
   for (const MethodEntry* method : all_methods()) {
     for (const HeadInfo& head : method->heads) {
       const std::string flag = fmt::format("--{}-head", head.name);
