@@ -92,7 +92,8 @@ class Coupling : public Module {
 
 class FiRevNet final : public BijectiveModel {
  public:
-  FiRevNet(Initializer& initializer, const ModelOptions& options) : options_(options) {
+  FiRevNet(Initializer& initializer, const ModelOptions& options, float logit_scale)
+      : options_(options), logit_scale_(logit_scale) {
     require<UsageError>(options.side % (1 << kLevels) == 0, "fi-revnet needs a --size that is a multiple of 8");
     require<UsageError>(options.classes < 3 * options.side * options.side,
                         "fi-revnet needs more values in an image than there are classes: use a larger --size");
@@ -127,6 +128,7 @@ class FiRevNet final : public BijectiveModel {
     set_aside.insert(set_aside.begin(), rotate(stream.first.reshape({count, -1}), 1, centre()));
     output.latent = concatenate(set_aside, 1);
     output.logits = slice(output.latent, 1, 0, options_.classes);
+    if (logit_scale_ != 1) output.logits = affine(output.logits, logit_scale_);
     return output;
   }
 
@@ -156,13 +158,15 @@ class FiRevNet final : public BijectiveModel {
   }
 
   ModelOptions options_;
+  // The logits' channels are nuisance at all other positions. Scaled, they can be sure while those stay small.
+  float logit_scale_;
   std::array<std::deque<Coupling>, kLevels> levels_;
 };
 
 }  // namespace
 
-std::unique_ptr<Model> make_fi_revnet(Initializer& initializer, const ModelOptions& options) {
-  return std::make_unique<FiRevNet>(initializer, options);
+std::unique_ptr<Model> make_fi_revnet(Initializer& initializer, const ModelOptions& options, int logit_scale) {
+  return std::make_unique<FiRevNet>(initializer, options, static_cast<float>(logit_scale));
 }
 
 }  // namespace infoflow

@@ -18,20 +18,21 @@ std::unique_ptr<Model> variant(Initializer& initializer, const ModelOptions& opt
   return kMake(initializer, options, kVariant...);
 }
 
+constexpr ModelTraits kFiRevNet{.least_side = 8, .has_depth = true, .is_bijective = true};
 constexpr ModelTraits kDinov2{.least_side = 14, .side = 224, .has_depth = true, .has_pooling = true};
 
-constexpr std::array kZoo{
-    Entry{"cnn4", make_cnn4, {.least_side = 16}},
-    Entry{"vgg11", variant<make_vgg, 11>, {.least_side = 32}},
-    Entry{"vgg16", variant<make_vgg, 16>, {.least_side = 32}},
-    Entry{"resnet9", make_resnet9, {.least_side = 8}},
-    Entry{"resnet18", variant<make_resnet, 18, false>, {.least_side = 8}},
-    Entry{"resnet18-small", variant<make_resnet, 18, true>, {.least_side = 8}},
-    Entry{"resnet50", variant<make_resnet, 50, false>, {.least_side = 8}},
-    Entry{"resnet50-small", variant<make_resnet, 50, true>, {.least_side = 8}},
-    Entry{"fi-revnet", make_fi_revnet, {.least_side = 8, .has_depth = true, .is_bijective = true}},
-    Entry{"dinov2-small", variant<make_dinov2, 384>, kDinov2},
-    Entry{"dinov2-base", variant<make_dinov2, 768>, kDinov2}};
+constexpr std::array kZoo{Entry{"cnn4", make_cnn4, {.least_side = 16}},
+                          Entry{"vgg11", variant<make_vgg, 11>, {.least_side = 32}},
+                          Entry{"vgg16", variant<make_vgg, 16>, {.least_side = 32}},
+                          Entry{"resnet9", make_resnet9, {.least_side = 8}},
+                          Entry{"resnet18", variant<make_resnet, 18, false>, {.least_side = 8}},
+                          Entry{"resnet18-small", variant<make_resnet, 18, true>, {.least_side = 8}},
+                          Entry{"resnet50", variant<make_resnet, 50, false>, {.least_side = 8}},
+                          Entry{"resnet50-small", variant<make_resnet, 50, true>, {.least_side = 8}},
+                          Entry{"fi-revnet", variant<make_fi_revnet, 1>, kFiRevNet},
+                          Entry{"fi-revnet-scaled", variant<make_fi_revnet, 16>, kFiRevNet},
+                          Entry{"dinov2-small", variant<make_dinov2, 384>, kDinov2},
+                          Entry{"dinov2-base", variant<make_dinov2, 768>, kDinov2}};
 
 const Entry& entry_named(const std::string& name) {
   const auto* entry = std::ranges::find(kZoo, name, &Entry::name);

@@ -277,7 +277,7 @@ TEST_P(ImageFiles, PredictionSeesWhatTestingSeesAndNeedsNoData) {
 // 37 halves unevenly at every stage.
 TEST_P(ImageFiles, EveryModelGetsGradientsFromDualAndFlowsAndCanBeProbed) {
   for (const std::string& model : model_names()) {
-    if (model == "fi-revnet") continue;
+    if (model.starts_with("fi-revnet")) continue;
     SCOPED_TRACE(model);
     const bool is_transformer = model.starts_with("dinov2");
     run({{"model", model},

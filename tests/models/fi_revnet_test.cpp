@@ -12,9 +12,9 @@ constexpr int kValues = 3 * kSide * kSide;
 class FiRevNet : public DeviceTest {
  protected:
   // A fresh one is the identity, so every weight is made random.
-  std::unique_ptr<Model> random_model(DType dtype) {
+  std::unique_ptr<Model> random_model(DType dtype, const std::string& name = "fi-revnet") {
     Initializer initializer(device, {});
-    auto model = make_model("fi-revnet", initializer, {.side = kSide, .width = 16, .depth = 2, .dtype = dtype});
+    auto model = make_model(name, initializer, {.side = kSide, .width = 16, .depth = 2, .dtype = dtype});
     for (const NamedTensor& parameter : model->parameters()) {
       parameter.tensor->assign(affine(normal(parameter.tensor->shape()), 0.15F, 0.01F).to_floats());
     }
@@ -49,6 +49,11 @@ TEST_P(FiRevNet, Inverts) {
         relative_error(dynamic_cast<BijectiveModel&>(*model).invert(output.latent).to_floats(), images.to_floats()),
         tolerance);
   }
+}
+
+TEST_P(FiRevNet, TheScaledOnesLogitsAreItsLatentsTimesSixteen) {
+  const ModelOutput output = random_model(DType::f32, "fi-revnet-scaled")->forward(normal({3, kSide, kSide, 3}), {});
+  EXPECT_EQ(output.logits.to_floats(), affine(slice(output.latent, 1, 0, 10), 16.0F).to_floats());
 }
 
 // Copy i of the image gives row i of the Jacobian.
