@@ -1,8 +1,10 @@
 // Information flow maximisation (Shen, Li and Liu, 2019): loss = cross-entropy - weight * the sum of the flows' F.
+#include "ifm/data/source.h"
 #include "ifm/methods/balance.h"
 #include "ifm/methods/flows.h"
 #include "ifm/methods/swaps.h"
 #include "ifm/methods/views.h"
+#include "ifm/settings/descent.h"
 
 namespace infoflow {
 namespace {
@@ -37,14 +39,37 @@ class Ifm final : public Method {
   Swaps swaps_;
 };
 
-// Found by a search on validation data; docs/method.md says what each choice does.
-Overrides defaults(const Settings& settings) {
+// Both recipes were found by a search on validation data, and docs/method.md says what each choice does. This one
+// keeps both cues of composed digits. Its factors go only with its own taps and decay.
+Overrides both_cues_recipe(const Settings& settings) {
+  return {{"objective", "infonce"},
+          {"taps", "block2,block3,block4"},
+          {"flow-weights", settings.has(kTaps) ? "" : "1,0.35"},
+          {"ifm-weight", "30"},
+          {"ifm-warmup", "100%"},
+          {"critic-rate", "0.00004"},
+          {"steps", "1000"},
+          {"batch", "64"},
+          {"learning-rate", "0.01"},
+          {"schedule", "cosine"},
+          {"weight-decay", "0.05"},
+          {"decay-factors", settings.has(kWeightDecay) ? "" : "head=50"}};
+}
+
+// This one drops the shortcut, and suits any model's taps.
+Overrides general_recipe(const Settings& settings) {
   const bool has_searched_flows = settings[kModel] == "cnn4" && settings[kTaps].empty();
   return {{"ifm-weight", is_pretrained(settings) ? "1" : "30"},
           {"flow-weights", has_searched_flows ? "1,1,3,1" : ""},
           {"learning-rate", "0.01"},
           {"schedule", "cosine"},
           {"weight-decay", "0.15"}};
+}
+
+Overrides defaults(const Settings& settings) {
+  const bool is_as_searched =
+      settings[kData].empty() && settings[kModel] == "cnn4" && !is_pretrained(settings) && !is_across_views(settings);
+  return is_as_searched ? both_cues_recipe(settings) : general_recipe(settings);
 }
 
 // Found on CIFAR-10's validation images. Flows between layers gain nothing there, so they run only if they are asked

@@ -119,7 +119,7 @@ Settings config_under(const Path& path, const Overrides& flags) {
     if (name == "steps" || name == "epochs")
       return changes_length || (changes_basis && entry.origin == Origin::by_default);
     return entry.origin == Origin::by_default &&
-           (changes_basis || name == "solver" || (changes_length && name == "warmup"));
+           (changes_basis || name == "solver" || (changes_length && name.ends_with("warmup")));
   });
   settings.type(flags);
   return settings;

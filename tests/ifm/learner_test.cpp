@@ -61,7 +61,7 @@ TEST_P(Learning, ADecayFactorScalesTheDecayOfItsGroupAlone) {
 TEST_P(Learning, EachSettingChangesTheWeights) {
   const Overrides descent{{"seed", "1"},          {"batch", "6"},  {"optimizer", "adamw"}, {"learning-rate", "0.5"},
                           {"schedule", "linear"}, {"warmup", "2"}, {"momentum", "0.5"},    {"clip", "0.01"}};
-  const Overrides flows{{"ifm-weight", "3"}, {"flow-weights", "1,2,3,4"},  {"ifm-warmup", "3"},
+  const Overrides flows{{"ifm-weight", "3"}, {"flow-weights", "1,2"},      {"ifm-warmup", "3"},
                         {"samples", "3"},    {"marginals", "other-image"}, {"reach", "0.5"},
                         {"critic", "8"},     {"critic-rate", "0.1"},       {"objective", "jsd"}};
   const std::map<std::string, Overrides> by_method{
@@ -69,12 +69,15 @@ TEST_P(Learning, EachSettingChangesTheWeights) {
       {"ifm", flows},
       {"sd", {{"logit-penalty", "1"}}},
       {"dual", {{"texture-weight", "1"}, {"ifm-weight", "1"}}},
-      {"ice", {{"nuisance-weight", "1"}, {"nuisance-steps", "2"}, {"critic-rate", "0.01"}}}};
+      {"ice",
+       {{"nuisance-weight", "1"}, {"nuisance-steps", "2"}, {"critic-rate", "0.01"}, {"nuisance-classifier", "flat"}}}};
   for (const auto& [method, changes] : by_method) {
-    const TensorMap plain = weights_after(2, {{"method", method}});
-    ASSERT_TRUE(weights_after(2, {{"method", method}}) == plain) << method;
+    Overrides own{{"method", method}};
+    if (method == "ifm") own["objective"] = "dv";  // which draws marginals
+    const TensorMap plain = weights_after(2, own);
+    ASSERT_TRUE(weights_after(2, own) == plain) << method;
     for (const auto& [name, value] : changes) {
-      EXPECT_FALSE(weights_after(2, {{"method", method}, {name, value}}) == plain) << method << " --" << name;
+      EXPECT_FALSE(weights_after(2, merged(own, {{name, value}})) == plain) << method << " --" << name;
     }
   }
 }

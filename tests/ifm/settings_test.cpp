@@ -50,15 +50,33 @@ TEST(Settings, AFileFromAWindowsEditorReadsTheSame) {
 }
 
 TEST(Settings, DefaultFlowWeightsGoWithTheDefaultFlows) {
-  EXPECT_EQ(resolved({}).at("flow-weights"), "1,1,3,1");
+  EXPECT_THAT(resolved({}), has({{"taps", "block2,block3,block4"}, {"flow-weights", "1,0.35"}}));
   EXPECT_EQ(resolved({{"taps", "input,block2"}}).at("flow-weights"), "");
   EXPECT_EQ(resolved({{"model", "fi-revnet"}}).at("flow-weights"), "");
+}
+
+// With a larger decay, the head's factor would keep it from learning at all.
+TEST(Settings, TheHeadsStrongerDecayGoesOnlyWithTheDefaultDecay) {
+  EXPECT_EQ(resolved({}).at("decay-factors"), "head=50");
+  EXPECT_EQ(resolved({{"weight-decay", "0.15"}}).at("decay-factors"), "");
+}
+
+TEST(Settings, TheFlowsWeightRisesThroughARunOfAnyLength) {
+  EXPECT_EQ(resolved({{"steps", "77"}}).at("ifm-warmup"), "77");
+}
+
+TEST(Settings, TheNuisanceClassifierFollowsTheModelAndBringsItsDefaults) {
+  EXPECT_THAT(resolved({{"method", "ice"}}), has({{"nuisance-classifier", "pooled"}, {"critic-rate", "0.02"}}));
+  for (const auto& [name, value] : {std::pair("model", "fi-revnet"), {"nuisance-classifier", "flat"}}) {
+    EXPECT_THAT(resolved({{"method", "ice"}, {name, value}}),
+                has({{"nuisance-classifier", "flat"}, {"nuisance-weight", "5"}, {"critic-rate", "0.0001"}}));
+  }
 }
 
 TEST(Settings, TheLibrarysFlowIsThePublishedOne) {
   const FlowOptions library;
   EXPECT_EQ(std::tuple(library.objective, library.critic, library.reach), std::tuple("dv", std::vector{64}, 0.03));
-  EXPECT_THAT(resolved({}), has({{"objective", "dv"}, {"critic", "64"}, {"reach", "0.03"}, {"samples", "16"}}));
+  EXPECT_THAT(resolved({{"objective", "dv"}}), has({{"critic", "64"}, {"reach", "0.03"}, {"samples", "16"}}));
 }
 
 TEST(Settings, WrongValuesAreNamed) {
@@ -153,7 +171,7 @@ TEST(Defaults, FollowTheImagesTheModelAndTheMethod) {
   EXPECT_THAT(resolved({{"model", "cnn4"}}, kPhotographs), has(scratch));
   EXPECT_THAT(resolved({{"model", "resnet18"}, {"init", "a.safetensors"}, {"method", "erm"}}, kPhotographs),
               has({{"freeze", "none"}, {"learning-rate", "0.001"}}));
-  EXPECT_THAT(resolved({}), has({{"method", "ifm"}, {"model", "cnn4"}, {"steps", "1500"}}));
+  EXPECT_THAT(resolved({}), has({{"method", "ifm"}, {"model", "cnn4"}, {"steps", "1000"}}));
   EXPECT_THAT(resolve_recipe(Overrides{{"data", "photos"}}, kPhotographs).reason,
               testing::AllOf(HasSubstr("dinov2-small, pretrained and frozen"), HasSubstr("65 pixels")));
 }

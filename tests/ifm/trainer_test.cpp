@@ -111,8 +111,9 @@ TEST_P(Trainer, SelectsOnValidationAndEvaluatesAgainToTheSameResult) {
 TEST_P(Trainer, EveryObjectiveRaisesItsBoundAndNamesItsUnit) {
   for (const Objective& objective : Objective::all()) {
     const std::string name(objective.name);
-    Overrides changes{{"objective", name},       {"ifm-weight", "1"},      {"steps", "150"},      {"validations", "1"},
-                      {"taps", "block1,block2"}, {"critic-rate", "0.003"}, {"weight-decay", "0"}, {"clip", "1"}};
+    Overrides changes{{"objective", name},      {"ifm-weight", "1"},   {"ifm-warmup", "0"},
+                      {"steps", "150"},         {"validations", "1"},  {"taps", "block1,block2"},
+                      {"critic-rate", "0.003"}, {"weight-decay", "0"}, {"clip", "1"}};
     if (name != "infonce") changes["reach"] = "0";
     run(name, changes);
     const Curve flow = metrics(name).terms.at(TermKind::flow).at(0);
@@ -138,7 +139,7 @@ TEST_P(Trainer, TheLogHasTheRateBothAccuraciesAndTwentyPoints) {
 }
 
 TEST_P(Trainer, AFinishedRunContinuesAsIfItHadBeenLonger) {
-  const Overrides constant{{"schedule", "constant"}, {"validations", "1"}, {"select", "digit"}};
+  const Overrides constant{{"schedule", "constant"}, {"ifm-warmup", "0"}, {"validations", "1"}, {"select", "digit"}};
   run("long", merged(constant, {{"steps", "50"}}));
   run("short", merged(constant, {{"steps", "20"}}));
   const std::string before = file("short/state.safetensors");
@@ -291,9 +292,16 @@ TEST_P(Trainer, ARunContinuesOnTheCpuInAnotherPrecision) {
 // Every device draws the same weights, batches and positions, so only rounding separates it from the CPU's plainest
 // code. That rounding must show, or the run has been compared with itself.
 TEST_P(Trainer, FollowsAnFp32RunOfThePortableKernels) {
-  const Overrides full_size{
-      {"steps", "6"},    {"batch", "32"},      {"width", "32"},           {"critic", "256,128,64"},
-      {"samples", "16"}, {"optimizer", "sgd"}, {"learning-rate", "0.001"}};
+  const Overrides full_size{{"steps", "6"},
+                            {"batch", "32"},
+                            {"width", "32"},
+                            {"critic", "256,128,64"},
+                            {"samples", "16"},
+                            {"optimizer", "sgd"},
+                            {"learning-rate", "0.001"},
+                            {"objective", "dv"},
+                            {"ifm-warmup", "0"},
+                            {"taps", "input,block1,block2,block3,block4"}};
   const auto history = [&](const std::string& name, const Overrides& changes) {
     EXPECT_THAT(
         [&] {
