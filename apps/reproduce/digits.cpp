@@ -6,20 +6,23 @@
 #include <set>
 
 #include "apps/reproduce/tables.h"
+#include "apps/reproduce/trade_off.h"
 #include "apps/terminal.h"
 
 namespace infoflow {
 namespace {
 
-std::vector<PlannedRun> plan_runs(const Experiment& experiment, const std::set<int>& sets, int seeds) {
+std::vector<PlannedRun> plan_runs(const Experiment& experiment, const std::set<int>& sets,
+                                  const ReproduceCommand& command) {
   std::vector<PlannedRun> runs;
   for (const TableRecipe& recipe : experiment.recipes) {
+    const Overrides settings = merged(recipe.settings, command.settings);
     for (const int set : recipe.has_textures() ? sets : std::set{0}) {
-      for (int seed = 0; seed < seeds; ++seed) {
-        runs.push_back({.recipe = recipe.name,
-                        .name = fmt::format("{}-set{}-seed{}", recipe.name, set, seed),
-                        .settings = merged(recipe.settings,
-                                           {{"texture-index", std::to_string(set)}, {"seed", std::to_string(seed)}})});
+      for (int seed = 0; seed < command.seeds; ++seed) {
+        runs.push_back(
+            {.recipe = recipe.name,
+             .name = fmt::format("{}-set{}-seed{}", recipe.name, set, seed),
+             .settings = merged(settings, {{"texture-index", std::to_string(set)}, {"seed", std::to_string(seed)}})});
       }
     }
   }
@@ -63,6 +66,7 @@ Json row_json(const RowResult& result) {
             {"aligned", to_json(result.aligned)}};
   if (row.paper_digit) json["paper"]["digit"] = *row.paper_digit;
   if (row.paper_texture) json["paper"]["texture"] = *row.paper_texture;
+  if (row.ifm_weight) json["ifm_weight"] = *row.ifm_weight;
   return json;
 }
 
@@ -72,7 +76,7 @@ void reproduce_digits(const ReproduceCommand& command) {
   const Experiment experiment = Experiment::named(command.table, command.recipes);
   const std::set<int> sets(command.texture_sets.begin(), command.texture_sets.end());
   DataContext context = talking_context();
-  RunsByRecipe folders = train_all(command, plan_runs(experiment, sets, command.seeds), context);
+  RunsByRecipe folders = train_all(command, plan_runs(experiment, sets, command), context);
   if (command.jobs > 1) return;
 
   const bool synthetic = !command.settings.contains("mnist");
@@ -96,6 +100,11 @@ void reproduce_digits(const ReproduceCommand& command) {
            .footnote = any_selected ? "* Selected with shifted validation labels." : "",
            .table = [&](const char* emphasis) { return to_table(results, emphasis); }},
           json);
+  const std::string picture = trade_off_picture(results);
+  if (picture.empty()) return;
+  const Path path = Path(command.out) / (command.table + "-curve.svg");
+  write_file(path, picture);
+  tell("Digit against texture: " + path.string());
 }
 
 }  // namespace infoflow

@@ -7,12 +7,44 @@
 #include <numeric>
 
 #include "ifm/analysis/probe.h"
+#include "ifm/methods/flows.h"
 #include "ifm/run/result_file.h"
+#include "ifm/training/recipe.h"
 
 namespace infoflow {
 namespace {
 
 constexpr int kProbeLabels = 100;
+
+// The weights of the curve, beside the default's. One of them stands for the paper's IFM (texture).
+constexpr int kTextureWeight = 13;
+constexpr std::array kOtherWeights{0, 9, kTextureWeight, 20, 60};
+
+// IFM at a constant weight, with a flow for each block. It gives up the texture for more of the digit.
+const Overrides kDigitAlone{{"method", "ifm"},
+                            {"objective", "dv"},
+                            {"taps", "input,block1,block2,block3,block4"},
+                            {"flow-weights", "1,1,3,1"},
+                            {"ifm-weight", "30"},
+                            {"ifm-warmup", "0"},
+                            {"critic-rate", "0.0001"},
+                            {"weight-decay", "0.15"},
+                            {"steps", "1500"},
+                            {"batch", "128"}};
+
+std::string weight_recipe(int weight) { return fmt::format("weight-{}", weight); }
+
+void add_other_weights(Experiment& experiment) {
+  for (const int weight : kOtherWeights) {
+    const std::string name = weight_recipe(weight);
+    experiment.recipes.push_back(
+        {.name = name, .settings = {{"method", "ifm"}, {"ifm-weight", std::to_string(weight)}}});
+    experiment.rows.push_back({.group = "IFM at other weights, with training labels only",
+                               .label = fmt::format("--ifm-weight {}", weight),
+                               .recipe = name,
+                               .ifm_weight = weight});
+  }
+}
 
 // By the supervision that a row has. The paper's figures are from the poster of Shen, Li and Liu (2019).
 Experiment paper_table() {
@@ -20,17 +52,21 @@ Experiment paper_table() {
   for (const char* method : {"erm", "ice", "sd", "ifm", "dual"}) {
     experiment.recipes.push_back({.name = method, .settings = {{"method", method}}});
   }
+  experiment.recipes.push_back({.name = "digit-alone", .settings = kDigitAlone});
   experiment.recipes.push_back({.name = "dual-ifm", .settings = {{"method", "dual"}, {"ifm-weight", "1"}}});
   const auto add = [&](const std::string& group, std::vector<TableRow> rows) {
     for (TableRow& row : rows) row.group = group;
     experiment.rows.insert(experiment.rows.end(), rows.begin(), rows.end());
   };
+  const double default_weight = resolve_recipe(Overrides{{"method", "ifm"}}).settings[kIfmWeight];
   add("Training labels only", {{.label = "Baseline", .recipe = "erm"},
                                {.label = "iCE fi-RevNet", .recipe = "ice"},
                                {.label = "Spectral decoupling", .recipe = "sd"},
-                               {.label = "IFM", .recipe = "ifm"},
+                               {.label = "IFM", .recipe = "ifm", .ifm_weight = default_weight},
+                               {.label = "IFM for the digit alone", .recipe = "digit-alone"},
                                {.label = "Dual", .recipe = "dual"},
                                {.label = "Dual with IFM", .recipe = "dual-ifm"}});
+  add_other_weights(experiment);
   const std::string digit = selection_name("digit");
   const std::string texture = selection_name("texture");
   add("Selected with shifted validation labels",
@@ -44,26 +80,28 @@ Experiment paper_table() {
        {.label = "Spectral decoupling (digit)", .recipe = "sd", .weights = digit},
        {.label = "IFM (digit)", .recipe = "ifm", .weights = digit, .paper_digit = 0.5454, .paper_texture = 0.4041},
        {.label = "IFM (texture)",
-        .recipe = "ifm",
-        .weights = texture,
+        .recipe = weight_recipe(kTextureWeight),
         .paper_digit = 0.3178,
         .paper_texture = 0.6900}});
   add(fmt::format("Heads refitted on {} shifted labels", kProbeLabels),
       {{.label = "Baseline, probed", .recipe = "erm", .probe_labels = kProbeLabels},
+       {.label = "IFM at a weight of 0, probed", .recipe = weight_recipe(0), .probe_labels = kProbeLabels},
        {.label = "IFM, probed", .recipe = "ifm", .probe_labels = kProbeLabels},
+       {.label = "IFM for the digit alone, probed", .recipe = "digit-alone", .probe_labels = kProbeLabels},
        {.label = "Dual, probed", .recipe = "dual", .probe_labels = kProbeLabels}});
   return experiment;
 }
 
-// Each method's default recipe on each shortcut, with training labels only.
+// Each method's default recipe, and IFM's for the digit alone, on each shortcut, with training labels only.
 Experiment shortcut_table() {
   Experiment experiment;
   for (const char* shortcut : {"texture", "colour", "pixel"}) {
     for (const char* correlation : {"1", "0.99"}) {
-      for (const char* method : {"erm", "sd", "ice", "ifm", "dual"}) {
+      for (const std::string method : {"erm", "sd", "ice", "ifm", "digit-alone", "dual"}) {
+        const Overrides own = method == "digit-alone" ? kDigitAlone : Overrides{{"method", method}};
         const TableRecipe& recipe = experiment.recipes.emplace_back(
             TableRecipe{.name = fmt::format("{}-{}-{}", method, shortcut, correlation),
-                        .settings = {{"method", method}, {"shortcut", shortcut}, {"correlation", correlation}}});
+                        .settings = merged(own, {{"shortcut", shortcut}, {"correlation", correlation}})});
         experiment.rows.push_back({.group = fmt::format("{}, correlation {}", shortcut, correlation),
                                    .label = method,
                                    .recipe = recipe.name});
@@ -73,10 +111,10 @@ Experiment shortcut_table() {
   return experiment;
 }
 
-// Each row changes one setting of IFM's default recipe.
+// Each row changes one setting of the recipe for the digit alone, which takes every objective and kind of marginal.
 Experiment ablation_table() {
-  Experiment experiment{.recipes = {{.name = "ifm", .settings = {{"method", "ifm"}}}},
-                        .rows = {{.label = "Default", .recipe = "ifm"}}};
+  Experiment experiment{.recipes = {{.name = "digit-alone", .settings = kDigitAlone}},
+                        .rows = {{.label = "No change", .recipe = "digit-alone"}}};
   for (const auto& [name, value] : {std::pair("objective", "jsd"),
                                     {"objective", "nwj"},
                                     {"objective", "infonce"},
@@ -89,7 +127,7 @@ Experiment ablation_table() {
                                     {"ifm-weight", "10"},
                                     {"ifm-weight", "300"}}) {
     const TableRecipe& recipe = experiment.recipes.emplace_back(
-        TableRecipe{.name = fmt::format("{}-{}", name, value), .settings = {{"method", "ifm"}, {name, value}}});
+        TableRecipe{.name = fmt::format("{}-{}", name, value), .settings = merged(kDigitAlone, {{name, value}})});
     experiment.rows.push_back({.label = fmt::format("--{} {}", name, value), .recipe = recipe.name});
   }
   return experiment;

@@ -19,7 +19,8 @@ struct TableRecipe {
 struct TableRow {
   std::string group, label, recipe, weights = "last";
   std::optional<double> paper_digit, paper_texture;
-  int probe_labels = 0;  // if set, the figures are those of heads refitted on so many shifted images
+  std::optional<double> ifm_weight;  // if set, the row is a point on the curve of digit against texture
+  int probe_labels = 0;              // if set, the figures are those of heads refitted on so many shifted images
 };
 
 struct Experiment {

@@ -114,3 +114,17 @@ contains out "Heads refitted on 100 shifted labels"
 contains table-runs/paper-table.md "| Baseline (digit) | best-digit * | 2 |"
 exits_with 2 "${reproduce[@]:0:12}"
 contains err "--batch was '8' and is now '128'"
+
+# The curve's marks lie where the table's figures put them, and --steps overrides a recipe's own.
+exits_with 0 "$ifm" reproduce --out curve --device cpu --recipes weight-0,digit-alone --texture-sets 0 --steps 2 --batch 8 --format json
+contains curve/digit-alone-set0-seed0/config.toml "steps = 2"
+python3 - <<'PYTHON'
+import json, xml.etree.ElementTree as tree
+(row,) = (row for row in json.load(open("out"))["rows"] if "ifm_weight" in row)
+picture = tree.parse("curve/paper-curve.svg")
+(mark,) = picture.iterfind("{*}circle")
+ticks = [text for text in picture.iterfind("{*}text") if text.text in ("0%", "100%") and text.get("text-anchor") == "middle"]
+left, right = (float(tick.get("x")) for tick in ticks)
+assert abs((float(mark.get("cx")) - left) / (right - left) - row["texture"]["mean"]) < 1e-3
+assert sum(text.text.startswith("The paper's IFM") for text in picture.iterfind("{*}text")) == 2
+PYTHON
