@@ -60,15 +60,14 @@ class CrossCheck {
     device_.synchronize();
     std::vector<HostCopy> runs;
     runs.emplace_back(device_, operands.outputs);
-    runs.push_back(repeat(launch, before));
-    if (operands.outputs.empty()) return std::nullopt;
-    if (Difference worst = worst_output(launch, operands, before, runs); worst.is_within_limit()) return worst;
-
-    // A sum that cancels, or a value on the edge of a ReLU, magnifies rounding. It magnifies a jitter as well.
-    for (const float direction : {1.0F, -1.0F}) {
-      runs.push_back(repeat(launch, jittered(before, operands.inputs, direction)));
+    runs.push_back(repeat(launch, before, kExpected));
+    // A sum that cancels, or a value on the edge of a ReLU, magnifies rounding. It magnifies a jitter as well, which is
+    // tried where it may matter: here, or in a later call that reads this one's own buffers.
+    if (operands.has_own_buffers || !worst_output(launch, operands, before, runs).is_within_limit()) {
+      runs.push_back(repeat(launch, jittered(before, operands, 1.0F), kFirstJittered));
+      runs.push_back(repeat(launch, jittered(before, operands, -1.0F), kFirstJittered + 1));
     }
-    repeat(launch, before);  // later calls read the CPU's own buffers
+    if (operands.outputs.empty()) return std::nullopt;
     return worst_output(launch, operands, before, runs);
   }
 
@@ -77,7 +76,9 @@ class CrossCheck {
   struct Operands {
     std::vector<View> inputs, outputs;
     int own_inputs = 0;
+    bool has_own_buffers = false;  // beside a workspace
 
+    bool reads_bf16() const { return std::ranges::count(inputs, DType::bf16, &View::dtype) > 0; }
     std::vector<View> all() const {
       std::vector<View> views = inputs;
       views.insert(views.end(), outputs.begin(), outputs.end());
@@ -85,10 +86,10 @@ class CrossCheck {
     }
   };
 
-  std::unique_ptr<Launch> for_cpu(const Launch& launch) {
+  std::unique_ptr<Launch> for_cpu(const Launch& launch, int run) {
     return launch.for_cpu([&](const View& original, std::int64_t floats) {
       if (floats == 0) return View{};
-      Buffer& buffer = buffers_[original.data];
+      Buffer& buffer = buffers_[{original.data, original ? run : kExpected}];
       if (buffer.floats < floats) {
         buffer = {.storage = Storage::allocate(Device::cpu(), floats * sizeof(float)), .floats = floats};
       }
@@ -103,16 +104,20 @@ class CrossCheck {
   Operands operands_of(const Launch& launch) {
     const OnIsa isa(reference_);
     Operands operands;
-    for_cpu(launch)->for_each_view([&](const View& view, bool written) {
+    launch.for_cpu([&](const View& original, std::int64_t /*floats*/) {
+      operands.has_own_buffers |= static_cast<bool>(original);
+      return View{};
+    });
+    for_cpu(launch, kExpected)->for_each_view([&](const View& view, bool written) {
       if (!is_own(view)) return (written ? operands.outputs : operands.inputs).push_back(view);
       operands.own_inputs += written ? 0 : 1;
     });
     return operands;
   }
 
-  HostCopy repeat(const Launch& launch, HostCopy memory) {
+  HostCopy repeat(const Launch& launch, HostCopy memory, int run) {
     const OnIsa isa(reference_);
-    const std::unique_ptr<Launch> copy = for_cpu(launch);
+    const std::unique_ptr<Launch> copy = for_cpu(launch, run);
     copy->for_each_view([&](View& view, bool /*written*/) {
       if (!is_own(view)) view = memory.of(view);
     });
@@ -120,11 +125,11 @@ class CrossCheck {
     return memory;
   }
 
-  HostCopy jittered(HostCopy memory, const std::vector<View>& inputs, float direction) const {
-    for (const View& input : inputs) {
+  HostCopy jittered(HostCopy memory, const Operands& operands, float direction) const {
+    const float share = operands.reads_bf16() ? 0x1p-8F : device_.tf32 ? 0x1p-10F : 0x1p-14F;
+    for (const View& input : operands.inputs) {
       if (!holds_floats(input)) continue;
       const kernels::Out copy{memory.of(input)};
-      const float share = input.dtype == DType::bf16 ? 0x1p-8F : device_.tf32 ? 0x1p-10F : 0x1p-14F;
       for (int index = 0; index < copy.count; ++index) copy.store(index, jitter(copy.load(index), direction * share));
     }
     return memory;
@@ -132,8 +137,7 @@ class CrossCheck {
 
   double limit(const Operands& operands, const View& output) const {
     if (operands.own_inputs > 1) return kOwnActivationsLimit;
-    const bool reads_bf16 = std::ranges::count(operands.inputs, DType::bf16, &View::dtype) > 0;
-    return reads_bf16 || output.dtype == DType::bf16 ? kBf16Limit : device_.tf32 ? kTf32Limit : kFp32Limit;
+    return operands.reads_bf16() || output.dtype == DType::bf16 ? kBf16Limit : device_.tf32 ? kTf32Limit : kFp32Limit;
   }
 
   Difference worst_output(const Launch& launch, const Operands& operands, const HostCopy& before,
@@ -158,7 +162,8 @@ class CrossCheck {
 
   Device device_;
   kernels::cpu::Isa reference_;
-  std::map<const void*, Buffer> buffers_;  // the CPU's, by the address of the device's. All workspaces share one
+  // The CPU's, by the address of the device's and by the run. All workspaces share one.
+  std::map<std::pair<const void*, int>, Buffer> buffers_;
 };
 
 }  // namespace

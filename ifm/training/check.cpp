@@ -15,8 +15,9 @@ namespace {
 
 using kernels::cpu::Isa;
 
-// A result may differ by the precision's allowance, and by so many times what a jitter of the weights does to it.
-// That second part matters: at random weights, a deep network magnifies rounding a thousandfold in its gradients.
+// A result may differ by the precision's allowance, and by so many times what a jitter of the weights and
+// the images does to it. That second part matters: at random weights, a deep network magnifies rounding a thousandfold
+// in its gradients.
 constexpr double kJitterFactor = 4;
 
 struct Allowance {
@@ -39,8 +40,12 @@ TensorMap jittered(TensorMap tensors, float share) {
 
 class Check {
  public:
-  Check(CheckSubject& tested, CheckSubject& reference, CheckResult& result)
-      : tested_(tested), reference_(reference), result_(result), allowance_(allowance_for(tested.target())) {}
+  Check(CheckSubject& tested, CheckSubject& reference, Tensor image_jitter, CheckResult& result)
+      : tested_(tested),
+        reference_(reference),
+        image_jitter_(std::move(image_jitter)),
+        result_(result),
+        allowance_(allowance_for(tested.target())) {}
 
   void step(int number) {
     const TensorMap state = tested_.state();
@@ -65,7 +70,9 @@ class Check {
     if (result_.calls.calls == 0) stepwise = std::invoke(observe, tested_, start, call_by_call);
     const Observed found = std::invoke(observe, tested_, start, as_in_training);
     if (stepwise.empty()) stepwise = std::invoke(observe, tested_, start, call_by_call);
+    image_jitter_.assign(std::vector{0.0F});
     const Observed expected = std::invoke(observe, reference_, start, as_in_training);
+    image_jitter_.assign(std::vector{allowance_.jitter});
     const Observed moved = std::invoke(observe, reference_, jittered(start, allowance_.jitter), as_in_training);
     for (std::size_t index = 0; index < found.size(); ++index) {
       const auto& [name, kind, values] = found[index];
@@ -86,6 +93,7 @@ class Check {
 
   CheckSubject& tested_;
   CheckSubject& reference_;
+  Tensor image_jitter_;  // the reference's
   CheckResult& result_;
   Allowance allowance_;
 };
@@ -137,9 +145,10 @@ CheckResult check_run(const Settings& chosen, DataContext& context, int most_ste
                     weights_file(settings[kInit], {.cache = settings[kCache], .progress = context.watch.progress}));
   };
   CheckSubject tested(settings, std::move(data), kernels::cpu::active_isa(), initialize);
-  CheckSubject reference(settings, source->open(rough, Target{}), isa, initialize);
+  const Tensor image_jitter = Tensor::scalar(0.0F, Device::cpu());
+  CheckSubject reference(settings, source->open(rough, Target{}), isa, initialize, image_jitter);
 
-  Check check(tested, reference, result);
+  Check check(tested, reference, image_jitter, result);
   const int steps = std::min(most_steps, steps_of(settings));
   try {
     for (; result.steps < steps; ++result.steps) {

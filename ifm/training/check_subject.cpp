@@ -12,20 +12,42 @@ using Kind = Quantity::Kind;
 
 constexpr int kMostPredictedImages = 16;
 
+class JitteringLoader final : public Loader {
+ public:
+  JitteringLoader(std::unique_ptr<Loader> loader, Tensor share)
+      : loader_(std::move(loader)), share_(std::move(share)) {}
+
+  Batch batch(const StepCounter& counter) const override {
+    Batch batch = loader_->batch(counter);
+    const Tensor noise = random_uniform({.random = random_stream(0, "jitter")}, batch.images.shape(), -1.0F, 1.0F);
+    batch.images = batch.images + batch.images * noise * share_;
+    return batch;
+  }
+  void stage(int step) override { loader_->stage(step); }
+
+ private:
+  std::unique_ptr<Loader> loader_;
+  Tensor share_;
+};
+
 // Claims that its images change in each epoch. A frozen backbone then runs in each step, and not over the whole set
 // before the first.
-class Redrawn final : public Dataset {
+class CheckedData final : public Dataset {
  public:
-  explicit Redrawn(std::unique_ptr<Dataset> data) : Dataset(data->target()), data_(std::move(data)) {
+  CheckedData(std::unique_ptr<Dataset> data, Tensor jitter)
+      : Dataset(data->target()), data_(std::move(data)), jitter_(std::move(jitter)) {
     info_ = data_->info();
     info_.redraws = true;
   }
 
   std::vector<Example> examples(const Split& split) const override { return data_->examples(split); }
-  std::unique_ptr<Loader> loader(const Stream& stream) const override { return data_->loader(stream); }
+  std::unique_ptr<Loader> loader(const Stream& stream) const override {
+    return jitter_ ? std::make_unique<JitteringLoader>(data_->loader(stream), jitter_) : data_->loader(stream);
+  }
 
  private:
   std::unique_ptr<Dataset> data_;
+  Tensor jitter_;
 };
 
 void append(std::vector<float>& values, const std::vector<float>& more) {
@@ -67,9 +89,9 @@ Observed without_empty(Observed observed) {
 }  // namespace
 
 CheckSubject::CheckSubject(const Settings& settings, std::unique_ptr<Dataset> data, kernels::cpu::Isa isa,
-                           const std::function<void(const Network&)>& initialize)
+                           const std::function<void(const Network&)>& initialize, const Tensor& image_jitter)
     : isa_(isa),
-      data_(std::make_unique<Redrawn>(std::move(data))),
+      data_(std::make_unique<CheckedData>(std::move(data), image_jitter)),
       predicted_images_(std::min({kMostPredictedImages, settings[kBatch], data_->size(Part::train)})) {
   const OnIsa chosen(isa_);
   learner_ = std::make_unique<Learner>(settings, *data_, silent_, initialize);

@@ -20,9 +20,10 @@ using Runner = std::function<void(const Program&)>;
 
 class CheckSubject {
  public:
-  // Its work on the CPU uses `isa`.
+  // Its work on the CPU uses `isa`. On the CPU in fp32, `image_jitter` may be a scalar: each pixel then moves by up to
+  // that share of itself.
   CheckSubject(const Settings& settings, std::unique_ptr<Dataset> data, kernels::cpu::Isa isa,
-               const std::function<void(const Network&)>& initialize);
+               const std::function<void(const Network&)>& initialize, const Tensor& image_jitter = {});
 
   const Target& target() const { return data_->target(); }
   kernels::cpu::Isa isa() const { return isa_; }
