@@ -1,6 +1,7 @@
 // The GPU's runtime in a build without CUDA: `open` says why there is none, so nothing else is reached.
 #include <stdexcept>
 
+#include "kernels/cuda/double_buffer.h"
 #include "kernels/cuda/runtime.h"
 #include "kernels/cuda/stream.h"
 
@@ -22,6 +23,7 @@ void release(void* /*memory*/) noexcept {}
 std::size_t free_bytes() { refuse(); }
 void copy(void* /*to*/, const void* /*from*/, std::size_t /*bytes*/) { refuse(); }
 void queue_device_copy(void* /*to*/, const void* /*from*/, std::size_t /*bytes*/) { refuse(); }
+std::unique_ptr<DoubleBuffer> make_double_buffer(std::uint8_t* /*halves*/, std::size_t /*bytes_in_half*/) { refuse(); }
 void synchronize() { refuse(); }
 Stream stream() { refuse(); }
 void continue_on(Stream /*next*/) { refuse(); }

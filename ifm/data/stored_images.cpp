@@ -4,11 +4,10 @@
 #include <future>
 
 #include "engine/launch.h"
+#include "kernels/cuda/double_buffer.h"
 
 namespace infoflow {
 namespace {
-
-using Bytes = std::vector<std::uint8_t>;
 
 // Enough that a GPU's steps are not held up by each copy.
 constexpr int kStagedBytes = 16 << 20;
@@ -62,20 +61,24 @@ class StoredImages final : public Dataset {
     Tensor labels, cues, records;
   };
 
+  // A set that streams has two runs of steps on the device. One is read ahead while the steps take the other.
   class Cropper final : public Loader {
    public:
     Cropper(const StoredImages& data, const Stream& stream)
         : data_(data), stream_(stream), part_(data.on_device(stream.split.part)) {
       if (part_.records) return;
-      staged_steps_ = std::max(1, kStagedBytes / count_elements({stream.batch, data.pitch_}));
-      part_.records = Tensor::empty({staged_steps_ * stream.batch, data.pitch_}, DType::u8, data.target_.device);
+      const int steps_in_epoch = ceil_div(stream.order.count, stream.batch);
+      run_steps_ = std::clamp(kStagedBytes / count_elements({stream.batch, data.pitch_}), 1, steps_in_epoch);
+      const Device device = data.target_.device;
+      part_.records = Tensor::persistent({2, run_steps_ * stream.batch, data.pitch_}, DType::u8, device);
+      if (device.is_cuda()) uploads_ = kernels::cuda::make_double_buffer(on_device(0), run_bytes());
     }
 
     Batch batch(const StepCounter& counter) const override {
       const Preprocessing& input = data_.schema().input;
       Batch batch = data_.start_batch(stream_, counter);
       kernels::CropBatch call = central_crop(input, part_.records, batch.images);
-      call.staged_steps = staged_steps_;
+      call.staged_steps = 2 * run_steps_;
       call.example_labels = part_.labels.in();
       call.example_cues = part_.cues.in();
       call.order = stream_.order;
@@ -94,36 +97,39 @@ class StoredImages final : public Dataset {
     }
 
     void stage(int step) override {
-      if (staged_steps_ == 0 || step / staged_steps_ == staged_) return;
-      const int wanted = step / staged_steps_;
+      if (run_steps_ == 0 || step / run_steps_ == staged_) return;
+      const int wanted = step / run_steps_;
       if (ahead_.valid()) ahead_.get();
-      if (wanted != staged_ + 1 || staged_ < 0) read_steps(wanted);
-      part_.records.assign(buffer_);
+      if (wanted != staged_ + 1 || staged_ < 0) read_run(wanted, place_for(wanted));
+      if (uploads_) uploads_->send(wanted % 2);
       staged_ = wanted;
-      ahead_ = std::async(std::launch::async, &Cropper::read_steps, this, wanted + 1);
+      ahead_ = std::async(std::launch::async, &Cropper::read_run, this, wanted + 1, place_for(wanted + 1));
     }
 
    private:
-    void read_steps(int run) {
-      data_.read(stream_.split.part, part_.records.extent(0), buffer_, [&](int index) {
-        return stream_.order.at(run * staged_steps_ + index / stream_.batch, index % stream_.batch).example;
+    int run_bytes() const { return part_.records.count() / 2; }
+    std::uint8_t* on_device(int half) const { return part_.records.out().as<std::uint8_t>() + half * run_bytes(); }
+    std::uint8_t* place_for(int run) const { return uploads_ ? uploads_->pinned(run % 2) : on_device(run % 2); }
+
+    void read_run(int run, std::uint8_t* to) const {
+      data_.read(stream_.split.part, std::span(to, run_bytes()), [&](int index) {
+        return stream_.order.at(run * run_steps_ + index / stream_.batch, index % stream_.batch).example;
       });
     }
 
     const StoredImages& data_;
     Stream stream_;
     OnDevice part_;
-    int staged_steps_ = 0, staged_ = -1;
-    Bytes buffer_;
-    std::future<void> ahead_;  // last, so that it ends before the rest does
+    int run_steps_ = 0, staged_ = -1;
+    std::unique_ptr<kernels::cuda::DoubleBuffer> uploads_;  // none on a CPU, whose runs are read into their place
+    std::future<void> ahead_;                               // last, so that it ends before the rest does
   };
 
-  void read(Part part, int count, Bytes& bytes, const std::function<int(int)>& example_at) const {
-    bytes.resize(static_cast<std::size_t>(count) * pitch_);
+  void read(Part part, std::span<std::uint8_t> records, const std::function<int(int)>& example_at) const {
     const int side = schema().input.resize;
-    for (int index = 0; index < count; ++index) {
+    for (int index = 0; index < std::ssize(records) / pitch_; ++index) {
       set_.read(set_.part(part)[example_at(index)].record,
-                std::span(bytes).subspan(static_cast<std::size_t>(index) * pitch_, 3 * side * side));
+                records.subspan(static_cast<std::size_t>(index) * pitch_, 3 * side * side));
     }
   }
 
@@ -139,10 +145,11 @@ class StoredImages final : public Dataset {
     loaded = {.labels = column(&StoredExample::label), .cues = column(&StoredExample::cue)};
     if (!resident_) return loaded;
     loaded.records = Tensor::empty({size(part), pitch_}, DType::u8, target_.device);
-    Bytes bytes;
+    std::vector<std::uint8_t> bytes;
     for (int first = 0, most = std::max(1, kStagedBytes / pitch_); first < size(part); first += most) {
       const int count = std::min(most, size(part) - first);
-      read(part, count, bytes, [&](int index) { return first + index; });
+      bytes.resize(static_cast<std::size_t>(count) * pitch_);
+      read(part, bytes, [&](int index) { return first + index; });
       loaded.records.region(first * pitch_, {count, pitch_}).assign(bytes);
     }
     return loaded;
