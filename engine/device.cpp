@@ -34,16 +34,18 @@ int local_rank() {
 // What the least able of the ranks can do.
 struct Agreement {
   int rank_without_gpu = -1;  // negative if each has one
-  bool cpus_have_fast_bf16 = false;
+  bool cpus_have_fast_bf16 = false, gpus_have_bf16 = false;
 };
 
 // Only a process's first call waits for the others, so that one rank may later choose again by itself.
 Agreement agree_with_ranks(bool has_gpu) {
   const bool has_fast_bf16 = kernels::cpu::active_isa() == kernels::cpu::Isa::avx512;
-  if (kernels::ranks().count == 1) return {.cpus_have_fast_bf16 = has_fast_bf16};
+  const bool gpu_has_bf16 = has_gpu && kernels::cuda::gpu().has_bf16();
+  if (kernels::ranks().count == 1) return {.cpus_have_fast_bf16 = has_fast_bf16, .gpus_have_bf16 = gpu_has_bf16};
   static const Agreement kAgreement{
       .rank_without_gpu = static_cast<int>(kernels::largest_of_ranks(has_gpu ? -1 : kernels::ranks().rank)),
-      .cpus_have_fast_bf16 = kernels::largest_of_ranks(has_fast_bf16 ? 0 : 1) == 0};
+      .cpus_have_fast_bf16 = kernels::largest_of_ranks(has_fast_bf16 ? 0 : 1) == 0,
+      .gpus_have_bf16 = kernels::largest_of_ranks(gpu_has_bf16 ? 0 : 1) == 0};
   return kAgreement;
 }
 
@@ -91,7 +93,12 @@ Target Target::choose(const std::string& device, const std::string& precision) {
   target.device.tf32 = precision == "tf32";
   require<UsageError>(!target.device.tf32 || target.device.is_cuda(),
                       "--precision tf32 needs a GPU: on a CPU use fp32 or bf16");
-  const bool has_fast_bf16 = target.device.is_cuda() || agreement.cpus_have_fast_bf16;
+  if (target.device.is_cuda() && (precision == "bf16" || precision == "tf32")) {
+    const kernels::cuda::GpuInfo& gpu = kernels::cuda::gpu();
+    require<UsageError>(gpu.has_bf16(), "--precision {} needs sm_80 or newer, and the {} is sm_{}: use fp32 or auto",
+                        precision, gpu.name, gpu.capability);
+  }
+  const bool has_fast_bf16 = target.device.is_cuda() ? agreement.gpus_have_bf16 : agreement.cpus_have_fast_bf16;
   if (precision == "bf16" || (precision == "auto" && has_fast_bf16)) target.dtype = DType::bf16;
   return target;
 }

@@ -39,6 +39,11 @@ const SettingGroup kMachineSettings{
 
 Target prepare_machine(const Settings& settings) {
   if (settings[kThreads] > 0) kernels::cpu::set_thread_count(settings[kThreads]);
+  // An earlier run's precision gives way to a GPU that lacks it.
+  if (settings.has(kPrecision) && settings.entries.at(kPrecision.name).origin != Origin::typed) {
+    Target best = Target::choose(settings[kDevice], "auto");
+    if (best.device.is_cuda() && best.dtype == DType::f32) return best;
+  }
   return Target::choose(settings[kDevice], settings[kPrecision]);
 }
 

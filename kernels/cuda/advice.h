@@ -37,9 +37,9 @@ inline std::string explain_failure(cudaError_t status, const char* action, int d
 
 // Empty if it is new enough.
 inline std::string explain_age(const GpuInfo& info) {
-  constexpr int kOldestCapability = 80;
+  constexpr int kOldestCapability = 75;
   if (info.capability >= kOldestCapability) return {};
-  return fmt::format("the {} is sm_{}, and the kernels need sm_{} (Ampere) or newer: use a newer GPU, or the CPU",
+  return fmt::format("the {} is sm_{}, and the kernels need sm_{} (Turing) or newer: use a newer GPU, or the CPU",
                      info.name, info.capability, kOldestCapability);
 }
 

@@ -32,9 +32,13 @@ INFOFLOW_DEVICE void multiply_elements(Scores& product, const Scores& factor) {
   for (int index = 0; index < kStreamedRows / 2; ++index) held_element(product, index) *= held_element(factor, index);
 }
 
+// Two pairs of streamed tiles in fp32 would not fit the 64 KB of an sm_75.
+template <class T>
+constexpr int kPairs = std::is_same_v<T, bf16> ? 2 : 1;
+
 // With kOwnsKeys, the scores are transposed: their rows are keys and their columns are queries.
 template <class T, bool kOwnsKeys>
-__global__ void __launch_bounds__(kAttentionThreads)
+__global__ void __launch_bounds__(kAttentionThreads, 2)
     attention_backward(const __grid_constant__ AttentionBackward call) {
   const AttentionShape& shape = call.shape;
   const OwnRows own(shape);
@@ -69,8 +73,8 @@ __global__ void __launch_bounds__(kAttentionThreads)
     multiply_elements(dscores, weights);
     add_weighted_rows(through_scores, dscores, for_scores);
   };
-  stream_tiles(own_for_gradients + kOwnTile<T>, kOwnsKeys ? qkv.queries : qkv.keys, kOwnsKeys ? dy : qkv.values, shape,
-               own, add_tile);
+  stream_tiles<kPairs<T>>(own_for_gradients + kOwnTile<T>, kOwnsKeys ? qkv.queries : qkv.keys,
+                          kOwnsKeys ? dy : qkv.values, shape, own, add_tile);
 
   const QkvMatrices<T> dqkv(call.dqkv.as<T>(), shape, own.sequence);
   store_rows(through_scores, kOwnsKeys ? dqkv.keys : dqkv.queries, call.dqkv.accumulate, shape, own);
@@ -87,7 +91,7 @@ std::int64_t workspace_floats(const AttentionBackward& call) {
 template <>
 void run(const AttentionBackward& call) {
   with_float_type(call.qkv.dtype, [&]<class T>() {
-    constexpr int kSharedBytes = sizeof(T) * (2 * kOwnTile<T> + 4 * kStreamedTile<T>);
+    constexpr int kSharedBytes = sizeof(T) * (2 * kOwnTile<T> + 2 * kPairs<T> * kStreamedTile<T>);
     launch(mean_gradients<T>, ceil_div(call.log_sums.count, kThreads / kLanesPerMean), kThreads, 0, call);
     launch(attention_backward<T, false>, OwnRows::blocks(call.shape), kAttentionThreads, kSharedBytes, call);
     launch(attention_backward<T, true>, OwnRows::blocks(call.shape), kAttentionThreads, kSharedBytes, call);

@@ -76,13 +76,15 @@ INFOFLOW_DEVICE void fetch_tile(T* tile, HeadMatrix<const T> matrix, int first, 
   }
 }
 
-// Calls body(first token, tile of a, tile of b) for each pair of tiles, while the next pair is being copied. It also
-// waits for the copies that were started before. `tiles` has room for four. Warps with no rows of their own only copy.
-template <class T, class Body>
+// Calls body(first token, tile of a, tile of b) for each pair of tiles. It also waits for the copies that were started
+// before. `tiles` has room for kPairs pairs: with two, the next is copied meanwhile. Warps with no rows of their own
+// only copy.
+template <int kPairs = 2, class T, class Body>
 INFOFLOW_DEVICE void stream_tiles(T* tiles, HeadMatrix<const T> a, HeadMatrix<const T> b, const AttentionShape& shape,
                                   const OwnRows& own, Body&& body) {
-  const auto pair_at = [&](int first) { return tiles + first / kStreamedRows % 2 * 2 * kStreamedTile<T>; };
+  const auto pair_at = [&](int first) { return tiles + first / kStreamedRows % kPairs * 2 * kStreamedTile<T>; };
   const auto fetch = [&](int first) {
+    if (first >= shape.tokens) return;
     fetch_tile<kStreamedRows>(pair_at(first), a, first, shape);
     fetch_tile<kStreamedRows>(pair_at(first) + kStreamedTile<T>, b, first, shape);
     commit_copies();
@@ -91,8 +93,12 @@ INFOFLOW_DEVICE void stream_tiles(T* tiles, HeadMatrix<const T> a, HeadMatrix<co
   for (int first = 0; first < shape.tokens; first += kStreamedRows) {
     wait_for_copies();
     __syncthreads();  // this pair has arrived, and every warp has left the one before
-    if (first + kStreamedRows < shape.tokens) fetch(first + kStreamedRows);
+    if constexpr (kPairs == 2) fetch(first + kStreamedRows);
     if (own.first_of_warp() < shape.tokens) body(first, pair_at(first), pair_at(first) + kStreamedTile<T>);
+    if constexpr (kPairs == 1) {
+      __syncthreads();
+      fetch(first + kStreamedRows);
+    }
   }
 }
 

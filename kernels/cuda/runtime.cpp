@@ -66,7 +66,8 @@ const GpuInfo& gpu() {
 }
 
 std::string library_versions() {
-  return fmt::format("CUDA {}, cuDNN {}.{}", version_text(CUDART_VERSION), CUDNN_MAJOR, CUDNN_MINOR);
+  const std::string driver = driver_version() == 0 ? "" : ", a driver for CUDA " + version_text(driver_version());
+  return fmt::format("CUDA {}{}, cuDNN {}.{}", version_text(CUDART_VERSION), driver, CUDNN_MAJOR, CUDNN_MINOR);
 }
 
 void* allocate(std::size_t bytes) {

@@ -16,6 +16,9 @@ struct GpuInfo {
   int multiprocessors = 0;
   int shared_bytes = 0;  // the most that a block may ask for
   std::size_t memory_bytes = 0;
+
+  // And tf32, which came with it.
+  bool has_bf16() const { return capability >= 80; }
 };
 
 // Selects the GPU. Throws std::runtime_error with the reason if it cannot be used.

@@ -16,5 +16,8 @@ contains out "in fp32; not a GPU because rank 1 has none"
 contains out "rank 1: cpu"
 contains out "again: cpu"
 
+exits_with 0 "$2" "${with_gpus[@]}" auto : -n 1 env PRETEND_GPUS=2 PRETEND_CAPABILITY=75 "${rank[@]}" auto
+contains out "sm_90) in fp32"
+
 exits_with 1 "$2" "${with_gpus[@]}" cuda : "${with_gpus[@]}" cpu
 contains err "rank 1 has none. Give all ranks the same --device"

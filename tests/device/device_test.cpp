@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "engine/error.h"
 #include "engine/storage.h"
 #include "kernels/cuda/algorithm_choice.h"
 #include "kernels/ranks.h"
@@ -39,6 +40,23 @@ TEST(Target, ProcessesThatTrainAloneTakeAGpuEach) {
     EXPECT_EQ(chosen("cuda"), "cuda:2");
     EXPECT_EQ(chosen("cuda:1"), "cuda:1");
   }
+}
+
+TEST(Target, ATuringGpuComputesInFp32AndRefusesTheOthersByName) {
+  const ScopedVariable gpus("PRETEND_GPUS", "1");
+  const ScopedVariable capability("PRETEND_CAPABILITY", "75");
+  for (const char* precision : {"auto", "fp32"}) {
+    EXPECT_EQ(Target::choose("auto", precision).description(), "cuda:0 (Pretend, sm_75) in fp32");
+  }
+  for (const std::string precision : {"bf16", "tf32"}) {
+    EXPECT_THAT([&] { Target::choose("auto", precision); },
+                testing::ThrowsMessage<UsageError>(
+                    testing::HasSubstr(precision + " needs sm_80 or newer, and the Pretend is sm_75")));
+  }
+  EXPECT_EQ(Target::choose("cpu", "bf16").precision(), "bf16");
+  capability.set("80");
+  EXPECT_EQ(Target::choose("auto", "auto").precision(), "bf16");
+  EXPECT_EQ(Target::choose("auto", "tf32").precision(), "tf32");
 }
 
 TEST(CudnnAlgorithm, IsTheFirstModestOneOrElseTheSmallestThatFits) {

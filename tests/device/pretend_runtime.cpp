@@ -1,4 +1,5 @@
 // The GPU's runtime on a machine with as many GPUs as PRETEND_GPUS says. Their memory is endless, and cannot be used.
+// They are sm_90, unless PRETEND_CAPABILITY says otherwise.
 #include <cstdlib>
 #include <stdexcept>
 
@@ -19,7 +20,8 @@ int count_gpus() {
 
 const GpuInfo& open(int index) {
   if (index >= count_gpus()) throw std::runtime_error("there is no such GPU");
-  opened.index = index;
+  const char* capability = std::getenv("PRETEND_CAPABILITY");
+  opened = {.name = "Pretend", .index = index, .capability = capability == nullptr ? 90 : std::atoi(capability)};
   return opened;
 }
 

@@ -16,8 +16,9 @@ TEST(Advice, NamesTheCauseAndWhatToDo) {
   EXPECT_THAT(explain_failure(cudaErrorNoKernelImageForDevice, "launching", 0), HasSubstr("CMAKE_CUDA_ARCHITECTURES"));
   EXPECT_THAT(explain_failure(cudaErrorIllegalAddress, "copying", 0),
               HasSubstr("CUDA failed copying: an illegal memory"));
-  EXPECT_THAT(explain_age({.name = "T4", .capability = 75}), AllOf(HasSubstr("T4 is sm_75"), HasSubstr("or the CPU")));
-  EXPECT_EQ(explain_age({.capability = 80}), "");
+  EXPECT_THAT(explain_age({.name = "V100", .capability = 70}),
+              AllOf(HasSubstr("V100 is sm_70"), HasSubstr("or the CPU")));
+  EXPECT_EQ(explain_age({.capability = 75}), "");
   EXPECT_THAT(explain_refusal({{9, 5, 6, 7}, 8, {3, 2}}),
               AllOf(HasSubstr("3x2 convolution of 9 images of 5x6x7"), HasSubstr("try a")));
 }

@@ -36,6 +36,9 @@ void KernelTest::SetUp() {
   const Machine machine = machines_under_test()[std::get<0>(GetParam())];
   if (const std::string reason = machine.prepare(); !reason.empty()) GTEST_SKIP() << reason;
   backend_ = machine.backend;
+  if (backend_ == kernels::Backend::cuda && dtype() == DType::bf16 && !kernels::cuda::gpu().has_bf16()) {
+    GTEST_SKIP() << "this GPU has no bf16";
+  }
 }
 
 void KernelTest::TearDown() {
