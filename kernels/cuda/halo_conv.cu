@@ -105,7 +105,7 @@ INFOFLOW_DEVICE void write_run(const Plan& plan, int first, const float* results
 
 template <bool kBackward, int kInputs, int kSplits>
 __global__ void __launch_bounds__(kThreads, 2)
-    halo_conv(const __grid_constant__ Plan plan, In in, In weight, Sink out, float* moment_parts) {
+    halo_conv(const __grid_constant__ Plan plan, In in, In weight, Sink out, Out moment_parts) {
   constexpr int kRun = kThreads / kSplits;
   auto* zeros = shared_memory<bf16>();
   bf16* weights = zeros + kInputs;
@@ -136,7 +136,7 @@ __global__ void __launch_bounds__(kThreads, 2)
     write_run<kBackward, kSplits>(plan, first, results, out, sums);
     __syncthreads();
   }
-  if (!kBackward && moment_parts != nullptr) sums.store_partials(kColumnChunks, plan.outputs, results, moment_parts);
+  if (!kBackward && moment_parts) sums.store_partials(kColumnChunks, plan.outputs, results, moment_parts.as());
 }
 
 int count_parts(const ConvShape& shape, DType dtype, bool backward) {
@@ -146,7 +146,7 @@ int count_parts(const ConvShape& shape, DType dtype, bool backward) {
 }
 
 template <bool kBackward>
-void launch_conv(const ConvShape& shape, const In& in, const In& weight, const Sink& out, float* moment_parts) {
+void launch_conv(const ConvShape& shape, const In& in, const In& weight, const Sink& out, const Out& moment_parts) {
   const Plan plan(shape, kBackward);
   with_constant<32, 64, 128>(plan.padded_inputs, [&]<int kInputs>() {
     with_constant<1, 2, 4>(plan.splits, [&]<int kSplits>() {
@@ -161,11 +161,11 @@ void launch_conv(const ConvShape& shape, const In& in, const In& weight, const S
 const OwnKernel<ConvForward> kHaloForward{
     [](const ConvForward& call) { return count_parts(call.shape, call.x.dtype, false); },
     [](const ConvForward& call) {
-      launch_conv<false>(call.shape, call.x, call.weight, overwriting(call.y), call.workspace.as());
+      launch_conv<false>(call.shape, call.x, call.weight, overwriting(call.y), call.workspace);
     }};
 
 const OwnKernel<ConvBackwardData> kHaloBackwardData{
     [](const ConvBackwardData& call) { return count_parts(call.shape, call.dy.dtype, true); },
-    [](const ConvBackwardData& call) { launch_conv<true>(call.shape, call.dy, call.weight, call.dx, nullptr); }};
+    [](const ConvBackwardData& call) { launch_conv<true>(call.shape, call.dy, call.weight, call.dx, {}); }};
 
 }  // namespace infoflow::kernels::cuda

@@ -46,7 +46,7 @@ INFOFLOW_DEVICE void stage_run(const Plan& plan, int first, const bf16* x, const
 }
 
 __global__ void __launch_bounds__(kBlockThreads, 2)
-    halo_conv_weights(const __grid_constant__ Plan plan, In x, In dy, float* parts) {
+    halo_conv_weights(const __grid_constant__ Plan plan, In x, In dy, Out parts) {
   auto* zeros = shared_memory<bf16>();
   bf16* stages = zeros + kSide;
   if (thread_index() < kSide) zeros[thread_index()] = {};
@@ -78,7 +78,7 @@ __global__ void __launch_bounds__(kBlockThreads, 2)
       sums.add_product(a, b[1], 1);
     }
   }
-  float* part = parts + (block_x() * plan.filters * kTaps + tap) * plan.channels;
+  float* part = parts.as() + (block_x() * plan.filters * kTaps + tap) * plan.channels;
   sums.for_each_pair([&](int row, int column, Floats<2> values) {
     const int filter = block_y() * kSide + row;
     const int channel = block_z() * kSide + column;
@@ -97,7 +97,7 @@ const OwnKernel<ConvBackwardWeight> kHaloBackwardWeight{
     [](const ConvBackwardWeight& call) {
       const Plan plan(call.shape);
       launch(halo_conv_weights, plan.grid, kBlockThreads, 2 * (kSide + kStages * plan.stage_elements), plan, call.x,
-             call.dy, call.workspace.as());
+             call.dy, call.workspace);
     }};
 
 }  // namespace infoflow::kernels::cuda

@@ -95,6 +95,7 @@ __global__ void __launch_bounds__(kThreads)
 struct GammaGradient {
   In x, moments, dy;
 
+  void views(auto&& visit) { visit(x, moments, dy); }
   INFOFLOW_DEVICE float operator()(int row, int index) const {
     return dy.load(index) * (x.load(index) - moments.as()[2 * row]) * moments.as()[2 * row + 1];
   }

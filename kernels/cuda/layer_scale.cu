@@ -21,6 +21,7 @@ __global__ void __launch_bounds__(kThreads)
 struct ScaleGradient {
   In x, dy;
 
+  void views(auto&& visit) { visit(x, dy); }
   INFOFLOW_DEVICE float operator()(int /*row*/, int index) const { return dy.as()[index] * x.load(index); }
 };
 

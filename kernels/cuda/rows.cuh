@@ -35,7 +35,7 @@ inline std::int64_t column_sum_floats(int rows, const Sink& sums) {
 // A block is kWarp neighbouring channels by kWarps rows. Its y index is the part.
 template <class Term>
 __global__ void __launch_bounds__(kThreads)
-    sum_parts_of_columns(const __grid_constant__ Term term, int rows, int channels, float* partials) {
+    sum_parts_of_columns(const __grid_constant__ Term term, int rows, int channels, Out partials) {
   const int channel = block_x() * kWarp + lane_index();
   float total = 0.0F;
   if (channel < channels) {
@@ -49,7 +49,7 @@ __global__ void __launch_bounds__(kThreads)
   __syncthreads();
   if (warp_index() > 0 || channel >= channels) return;
   for (int warp = 1; warp < kWarps; ++warp) total += totals[warp * kWarp + lane_index()];
-  partials[block_y() * channels + channel] = total;
+  partials.as()[block_y() * channels + channel] = total;
 }
 
 // sums[channel] = the sum over the rows of term(row, index of the element).
@@ -58,7 +58,7 @@ void sum_columns(int rows, const Sink& sums, const Out& workspace, const Term& t
   const int channels = sums.count;
   const int parts = column_sum_parts(rows, channels);
   launch(sum_parts_of_columns<Term>, dim3(ceil_div(channels, kWarp), parts), kThreads, kThreads * sizeof(float), term,
-         rows, channels, workspace.as());
+         rows, channels, workspace);
   run(Sum{.x = reading(workspace), .out = sums, .length = parts, .inner = channels});
 }
 

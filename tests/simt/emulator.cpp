@@ -140,6 +140,7 @@ void run_grid(dim3 grid, int threads_per_block, int shared_bytes, const std::fun
 }
 
 void* shared_memory() { return shared.data(); }
+void trap(const char* reason) { fault = reason; }
 void barrier() { yield(State::at_barrier); }
 
 void warp_operation(Collective collective, void* operand) {

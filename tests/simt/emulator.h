@@ -24,6 +24,7 @@ struct Machine {
   Order order = Order::forward;
   int multiprocessors = 132;
   int shared_bytes = 227 << 10;
+  int capability = 90;
 };
 
 inline Machine machine;
@@ -34,6 +35,8 @@ void run_grid(dim3 grid, int threads, int shared_bytes, const std::function<void
 
 void* shared_memory();
 void barrier();
+// The launch throws once its block has ended.
+void trap(const char* reason);
 
 // A collective is called once with the operands of all 32 lanes, when all have arrived.
 using Collective = void (*)(const std::array<void*, 32>& operands);

@@ -87,6 +87,30 @@ void multiply_all(const Operands& operands) {
   }
 }
 
+float as_tf32(std::uint32_t bits) { return infoflow::same_bits<float>(bits & 0xffffe000U); }
+
+void multiply_all_tf32(const Operands& operands) {
+  const auto of_lane = [&](int group, int place) { return static_cast<Product*>(operands[4 * group + place]); };
+  for (int lane = 0; lane < 32; ++lane) {
+    for (int r = 0; r < 4; ++r) {
+      float sum = 0.0F;
+      for (int k = 0; k < 8; ++k) {
+        sum += as_tf32(of_lane(lane / 4, k % 4)->a[r / 2 + k / 4 * 2]) *
+               as_tf32(of_lane(lane % 4 * 2 + r % 2, k % 4)->b[k / 4]);
+      }
+      static_cast<Product*>(operands[lane])->c[r] += sum;
+    }
+  }
+}
+
+void multiply(Collective collective, std::array<float, 4>& c, const Registers& a,
+              const std::array<std::uint32_t, 2>& b) {
+  if (machine.capability < 80) trap("a tensor-core product on a GPU that has none");
+  Product operand{c, a, b};
+  warp_operation(collective, &operand);
+  c = operand.c;
+}
+
 }  // namespace
 
 float shuffle_xor(float value, int lanes) {
@@ -108,9 +132,11 @@ std::uint32_t transpose_matrix(std::uint32_t pair) {
 }
 
 void mma_bf16(std::array<float, 4>& c, const Registers& a, std::uint32_t b0, std::uint32_t b1) {
-  Product operand{c, a, {b0, b1}};
-  warp_operation(multiply_all, &operand);
-  c = operand.c;
+  multiply(multiply_all, c, a, {b0, b1});
+}
+
+void mma_tf32(std::array<float, 4>& c, const Registers& a, const std::array<std::uint32_t, 2>& b) {
+  multiply(multiply_all_tf32, c, a, b);
 }
 
 }  // namespace simt
