@@ -6,6 +6,7 @@
 #include "engine/error.h"
 #include "kernels/cuda/runtime.h"
 #include "kernels/ranks.h"
+#include "kernels/untried.h"
 
 namespace infoflow {
 namespace {
@@ -60,7 +61,8 @@ std::string Device::name() const { return is_cuda() ? fmt::format("cuda:{}", ker
 
 std::string Device::description() const {
   if (is_cuda()) {
-    return fmt::format("{} ({}, sm_{})", name(), kernels::cuda::gpu().name, kernels::cuda::gpu().capability);
+    return fmt::format("{} ({}, sm_{}{})", name(), kernels::cuda::gpu().name, kernels::cuda::gpu().capability,
+                       kernels::uses_untried_kernels() ? ", with untried kernels" : "");
   }
   const int threads = kernels::cpu::thread_count();
   return fmt::format("cpu ({} thread{}, {})", threads, threads == 1 ? "" : "s", name_of(kernels::cpu::active_isa()));

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <ranges>
 
+#include "ifm/flow/one_launch.h"
+
 namespace infoflow {
 namespace {
 
@@ -70,7 +72,9 @@ Tensor information_flow(const FeatureSource& fine, const FeatureSource& coarse, 
   }
   Tensor z = coarse.sample(grid, at.pairs);
   if (options.marginals_from_other_images) z = rotate_marginals(z);
-  return information_bound(pair_critic(x, z, critic), *bound);
+  Tensor value = information_bound(pair_critic(x, z, critic), *bound);
+  join_latest_flow();
+  return value;
 }
 
 Flow::Flow(Initializer& initializer, int fine_channels, int coarse_channels, FlowOptions options)

@@ -1,7 +1,7 @@
 // Where the fused critic keeps things. Widths are padded with zeros to multiples of 32, and rows to whole tiles.
 //
 // A tile of 64 rows is stored chunk by chunk, as [column / 8][row][8], in shared and in global memory alike. Then each
-// 8x8 matrix is 128 contiguous bytes, tiles move as plain runs, and no address depends on a layer's width.
+// 8x8 matrix is contiguous, tiles move as plain runs, and no address depends on a layer's width.
 #pragma once
 
 #include "kernels/critic.h"
@@ -13,6 +13,13 @@ inline constexpr int kTileRows = 64;
 inline constexpr int kChunkStride = kTileRows * kChunk;
 inline constexpr int kWidthUnit = 32;
 
+// Eight elements of either type.
+template <class T>
+inline constexpr int kChunkWords = kChunk * sizeof(T) / 4;
+template <class T>
+using ChunkOf = Pack<std::uint32_t, kChunkWords<T>>;
+
+// It counts in elements and chunks, and so is the same in bf16 and fp32.
 struct CriticLayout {
   struct Layer {
     int inputs, outputs;
@@ -20,7 +27,7 @@ struct CriticLayout {
     // and the fp32 bias.
     int forward_at, backward_at, bias_at;
     // In a tile's activations, its inputs and, a bit for each, whether they are positive. In its deltas, the
-    // gradient of its outputs. All in bf16 elements.
+    // gradient of its outputs. All in elements.
     int inputs_at, gates_at, deltas_at;
   };
 
@@ -52,7 +59,7 @@ struct CriticLayout {
       inputs = outputs;
     }
   }
-  int shared_bytes() const { return 2 * (buffer_elements[0] + buffer_elements[1]); }
+  int shared_bytes(DType dtype) const { return size_of(dtype) * (buffer_elements[0] + buffer_elements[1]); }
   // A weight's offset in its tensor, from its padded coordinates; negative for padding.
   INFOFLOW_DEVICE int weight_offset(const CriticShape& shape, int index, int output, int input) const {
     if (index == 0 && input >= shape.x_channels) {
@@ -62,8 +69,9 @@ struct CriticLayout {
     return output < shape.widths[index] && input < shape.inputs(index) ? output * shape.inputs(index) + input : -1;
   }
   // The buffer that holds the input of layer `index`, or its gradient.
-  INFOFLOW_DEVICE bf16* buffer(int index) const {
-    return shared_memory<bf16>() + (index % 2 == 0 ? 0 : buffer_elements[0]);
+  template <class T>
+  INFOFLOW_DEVICE T* buffer(int index) const {
+    return shared_memory<T>() + (index % 2 == 0 ? 0 : buffer_elements[0]);
   }
 };
 

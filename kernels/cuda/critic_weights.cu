@@ -3,6 +3,7 @@
 // A block takes a 128x128 tile of one layer's weights and a share of the rows. A second kernel adds the shares in
 // order.
 #include "kernels/cuda/critic_layout.cuh"
+#include "kernels/cuda/split_tf32.cuh"
 
 namespace infoflow::kernels::cuda {
 namespace {
@@ -44,47 +45,81 @@ INFOFLOW_DEVICE void stage_columns(bf16* to, const bf16* from, int columns) {
   }
 }
 
-// A warp has 32 outputs by 64 inputs. Sums for columns that were not staged are never stored.
+// The block's place in the work. A warp has 32 outputs by 64 inputs of it.
+struct Place {
+  int index;
+  CriticLayout::Layer layer;
+  int first_output, first_input, begin, end;
+  int output = warp_index() % 4 * 32, input = warp_index() / 4 * 64;
+
+  INFOFLOW_DEVICE explicit Place(const Plan& plan)
+      : index(layer_of_block(plan)),
+        layer(plan.layout.layers[index]),
+        first_output((block_x() - plan.first_block[index]) / ceil_div(layer.inputs, kSide) * kSide),
+        first_input((block_x() - plan.first_block[index]) % ceil_div(layer.inputs, kSide) * kSide),
+        begin(block_y() * plan.tiles_per_share),
+        end(std::min(plan.layout.tiles, begin + plan.tiles_per_share)) {}
+
+  INFOFLOW_DEVICE static int layer_of_block(const Plan& plan) {
+    int index = 0;
+    while (block_x() >= plan.first_block[index + 1]) ++index;
+    return index;
+  }
+  INFOFLOW_DEVICE bool is_active() const {
+    return first_output + output < layer.outputs && first_input + input < layer.inputs;
+  }
+  INFOFLOW_DEVICE bool has_right_half() const { return first_input + input + 32 < layer.inputs; }
+
+  // The first lane of each four has the biases' sums, of the outputs lane / 4 + 8 i.
+  INFOFLOW_DEVICE void store_share(const CriticBackwardWeights& call, const Plan& plan,
+                                   const std::array<Tile32, 2>& sums, const Floats<4>& bias_sums) const {
+    float* share = call.workspace.as() + block_y() * plan.share_floats + plan.share_at[index];
+    float* corner = share + (first_output + output) * layer.inputs + first_input + input;
+    sums[0].for_each_pair(
+        [&](int row, int column, Floats<2> values) { store(corner + row * layer.inputs + column, values); });
+    if (has_right_half()) {
+      sums[1].for_each_pair(
+          [&](int row, int column, Floats<2> values) { store(corner + row * layer.inputs + 32 + column, values); });
+    }
+    if (first_input + input != 0 || lane_index() % 4 != 0) return;
+    float* bias = share + layer.outputs * layer.inputs + first_output + output + lane_index() / 4;
+#pragma unroll
+    for (int part = 0; part < 4; ++part) bias[part * 8] = bias_sums[part];
+  }
+};
+
+// Sums for columns that were not staged are never stored.
 __global__ void __launch_bounds__(kThreads, 2)
     critic_weight_shares(const __grid_constant__ CriticBackwardWeights call, const __grid_constant__ Plan plan) {
   const CriticLayout& layout = plan.layout;
-  int index = 0;
-  while (block_x() >= plan.first_block[index + 1]) ++index;
-  const CriticLayout::Layer layer = layout.layers[index];
-  const int first_output = (block_x() - plan.first_block[index]) / ceil_div(layer.inputs, kSide) * kSide;
-  const int first_input = (block_x() - plan.first_block[index]) % ceil_div(layer.inputs, kSide) * kSide;
-  const int begin = block_y() * plan.tiles_per_share;
-  const int end = std::min(layout.tiles, begin + plan.tiles_per_share);
-  const bf16* deltas = call.deltas.as<bf16>() + layer.deltas_at + first_output * kTileRows;
-  const bf16* inputs = call.activations.as<bf16>() + layer.inputs_at + first_input * kTileRows;
+  const Place place(plan);
+  const bf16* deltas = call.deltas.as<bf16>() + place.layer.deltas_at + place.first_output * kTileRows;
+  const bf16* inputs = call.activations.as<bf16>() + place.layer.inputs_at + place.first_input * kTileRows;
   const auto stage_of = [&](int tile) {
     return shared_memory<bf16>() + static_cast<unsigned>(tile) % kStages * 2 * kOperandElements;
   };
   const auto stage_tile = [&](int tile) {
-    if (tile < end) {
-      stage_columns(stage_of(tile), deltas + tile * layout.tile_deltas, layer.outputs - first_output);
+    if (tile < place.end) {
+      stage_columns(stage_of(tile), deltas + tile * layout.tile_deltas, place.layer.outputs - place.first_output);
       stage_columns(stage_of(tile) + kOperandElements, inputs + tile * layout.tile_activations,
-                    layer.inputs - first_input);
+                    place.layer.inputs - place.first_input);
     }
     commit_copies();
   };
 
-  const int output = warp_index() % 4 * 32;
-  const int input = warp_index() / 4 * 64;
-  const bool active = first_output + output < layer.outputs && first_input + input < layer.inputs;
   // Two matrices with ones in column 0 and in column 1 sum the deltas' upper and lower halves into those columns.
   const auto ones_in = [](int column) { return lane_index() / 4 == column ? pack_bf16(1.0F, 1.0F) : 0; };
   std::array<Tile32, 2> sums;
   Floats<4> bias_sums{};
 #pragma unroll 1
-  for (int tile = begin; tile < begin + kStages - 1; ++tile) stage_tile(tile);
-  for (int tile = begin; tile < end; ++tile) {
+  for (int tile = place.begin; tile < place.begin + kStages - 1; ++tile) stage_tile(tile);
+  for (int tile = place.begin; tile < place.end; ++tile) {
     wait_for_copies<kStages - 2>();
     __syncthreads();
     stage_tile(tile + kStages - 1);
-    if (!active) continue;
-    const bf16* left = stage_of(tile) + output * kTileRows + columns_first(kChunk, kChunkStride);
-    const bf16* right = stage_of(tile) + kOperandElements + input * kTileRows + rows_first(kChunk, kChunkStride);
+    if (!place.is_active()) continue;
+    const bf16* left = stage_of(tile) + place.output * kTileRows + columns_first(kChunk, kChunkStride);
+    const bf16* right = stage_of(tile) + kOperandElements + place.input * kTileRows + rows_first(kChunk, kChunkStride);
 #pragma unroll 2
     for (int row = 0; row < kTileRows; row += kDepth) {
       const std::array a{load_matrices<true>(left + row * kChunk),
@@ -97,20 +132,45 @@ __global__ void __launch_bounds__(kThreads, 2)
       mma_bf16(bias_sums, a[1], ones_in(1), ones_in(1));
     }
   }
-  if (!active) return;
+  if (place.is_active()) place.store_share(call, plan, sums, {bias_sums[0], bias_sums[2], bias_sums[1], bias_sums[3]});
+}
 
-  float* share = call.workspace.as() + block_y() * plan.share_floats + plan.share_at[index];
-  float* corner = share + (first_output + output) * layer.inputs + first_input + input;
-  sums[0].for_each_pair(
-      [&](int row, int column, Floats<2> values) { store(corner + row * layer.inputs + column, values); });
-  if (first_input + input + 32 < layer.inputs) {
-    sums[1].for_each_pair(
-        [&](int row, int column, Floats<2> values) { store(corner + row * layer.inputs + 32 + column, values); });
-  }
-  if (first_input + input != 0 || lane_index() % 4 != 0) return;
-  float* bias = share + layer.outputs * layer.inputs + first_output + output + lane_index() / 4;
+// In fp32, four rows of a chunk are one operand's register across the warp, and one line of the cache. So they come
+// straight from global memory.
+__global__ void __launch_bounds__(kThreads, 2)
+    fp32_weight_shares(const __grid_constant__ CriticBackwardWeights call, const __grid_constant__ Plan plan) {
+  const Place place(plan);
+  if (!place.is_active()) return;
+  const int own = lane_index() % 4 * kChunk + lane_index() / 4;
+  const float* deltas =
+      call.deltas.as() + place.layer.deltas_at + (place.first_output + place.output) * kTileRows + own;
+  const float* inputs =
+      call.activations.as() + place.layer.inputs_at + (place.first_input + place.input) * kTileRows + own;
+  const auto two_rows = [](const float* rows, int chunk) {
+    return Floats<2>{rows[chunk * kChunkStride], rows[chunk * kChunkStride + 4 * kChunk]};
+  };
+  std::array<Tile32, 2> sums;
+  Floats<4> bias_sums{};
+#pragma unroll 1
+  for (int row = place.begin * kTileRows; row < place.end * kTileRows; row += 8) {
+    const float* left = deltas + row / kTileRows * plan.layout.tile_deltas + row % kTileRows * kChunk;
+    const float* right = inputs + row / kTileRows * plan.layout.tile_activations + row % kTileRows * kChunk;
+    const std::array d{two_rows(left, 0), two_rows(left, 1), two_rows(left, 2), two_rows(left, 3)};
 #pragma unroll
-  for (int part = 0; part < 4; ++part) bias[part * 8] = bias_sums[part % 2 * 2 + part / 2];
+    for (int chunk = 0; chunk < 4; ++chunk) bias_sums[chunk] += d[chunk][0] + d[chunk][1];
+    const std::array a{SplitOperand<4>({d[0][0], d[1][0], d[0][1], d[1][1]}),
+                       SplitOperand<4>({d[2][0], d[3][0], d[2][1], d[3][1]})};
+#pragma unroll
+    for (int chunk = 0; chunk < 8; ++chunk) {
+      if (chunk == 4 && !place.has_right_half()) break;
+      const SplitOperand<2> b(two_rows(right, chunk));
+      add_split_product(sums[chunk / 4].tiles[0][chunk / 2 % 2].halves[chunk % 2], a[0], b);
+      add_split_product(sums[chunk / 4].tiles[1][chunk / 2 % 2].halves[chunk % 2], a[1], b);
+    }
+  }
+#pragma unroll
+  for (float& sum : bias_sums) sum = warp_sum(sum, 1, 4);
+  place.store_share(call, plan, sums, bias_sums);
 }
 
 __global__ void __launch_bounds__(kThreads)
@@ -146,7 +206,11 @@ std::int64_t workspace_floats(const CriticBackwardWeights& call) {
 template <>
 void run(const CriticBackwardWeights& call) {
   const Plan plan(call.shape);
-  launch(critic_weight_shares, plan.grid, kThreads, kStages * 2 * kOperandElements * 2, call, plan);
+  if (call.shape.dtype == DType::bf16) {
+    launch(critic_weight_shares, plan.grid, kThreads, kStages * 2 * kOperandElements * 2, call, plan);
+  } else {
+    launch(fp32_weight_shares, plan.grid, kThreads, 0, call, plan);
+  }
   launch(critic_weight_sums, ceil_div(plan.share_floats, kThreads), kThreads, 0, call, plan);
 }
 

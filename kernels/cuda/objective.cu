@@ -1,6 +1,6 @@
 #include "kernels/objective.h"
 
-#include "kernels/cuda/common.cuh"
+#include "kernels/cuda/bound_sums.cuh"
 
 namespace infoflow::kernels::cuda {
 namespace {
@@ -8,13 +8,6 @@ namespace {
 constexpr int kBoundThreads = 1024;
 constexpr int kSamplesPerBlock = 4 * kBoundThreads;
 constexpr int kSharedBytes = kWarp * sizeof(BoundSums);
-
-INFOFLOW_DEVICE BoundSums warp_total(const BoundSums& sums) {
-  float peak = sums.log_scale;
-#pragma unroll
-  for (int distance = kWarp / 2; distance > 0; distance /= 2) peak = fmaxf(peak, shuffle_xor(peak, distance));
-  return {warp_sum(sums.joint), warp_sum(sums.marginal * expf(sums.log_scale - peak)), peak};
-}
 
 // Valid in the first warp.
 INFOFLOW_DEVICE BoundSums block_total(BoundSums sums) {

@@ -1,32 +1,14 @@
 #include "kernels/sample.h"
 
-#include "kernels/cuda/common.cuh"
+#include "kernels/cuda/sampler.cuh"
 
 namespace infoflow::kernels::cuda {
 namespace {
 
 template <class T, int kWidth>
 __global__ void __launch_bounds__(kThreads)
-    sample_forward(const __grid_constant__ SampleForward call, Divisor packs, Divisor samples, Divisor width) {
-  const auto [sample, pack] = packs.split(global_index());
-  if (sample >= call.positions.count) return;
-  const Resize& resize = call.resize;
-  const auto [y, x] = width.split(call.positions.as<int>()[sample]);
-  const T* map = call.map.as<T>() + resize.in.offset(samples.split(sample).quotient, 0, 0) + pack * kWidth;
-  const Taps rows = resize.rows.taps(y);
-  const Taps columns = resize.columns.taps(x);
-  Floats<kWidth> result = load<kWidth>(map + resize.in.offset(0, rows.low, columns.low));
-  if (!resize.is_identity()) {
-    const Floats<kWidth> right = load<kWidth>(map + resize.in.offset(0, rows.low, columns.high));
-    const Floats<kWidth> lower = load<kWidth>(map + resize.in.offset(0, rows.high, columns.low));
-    const Floats<kWidth> lower_right = load<kWidth>(map + resize.in.offset(0, rows.high, columns.high));
-#pragma unroll
-    for (int i = 0; i < kWidth; ++i) {
-      result[i] =
-          blend(blend(result[i], right[i], columns.share), blend(lower[i], lower_right[i], columns.share), rows.share);
-    }
-  }
-  store(call.features.as<T>() + global_index() * kWidth, result);
+    sample_forward(const __grid_constant__ SampleForward call, Sampler sampler) {
+  sampler.take<T, kWidth>(call, global_index());
 }
 
 constexpr int kStagedSamples = 32;  // one bit each
@@ -95,10 +77,9 @@ void run(const DrawPositions& call) {
 
 template <>
 void run(const SampleForward& call) {
-  const MapShape& out = call.resize.out;
-  with_pack(call.map.dtype, out.channels, [&]<class T, int kWidth>() {
+  with_pack(call.map.dtype, call.resize.out.channels, [&]<class T, int kWidth>() {
     launch(sample_forward<T, kWidth>, ceil_div(call.features.count / kWidth, kThreads), kThreads, 0, call,
-           Divisor(out.channels / kWidth), Divisor(call.positions.count / out.images), Divisor(out.width));
+           Sampler(call));
   });
 }
 

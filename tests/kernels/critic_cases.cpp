@@ -1,12 +1,25 @@
 #include <fmt/core.h>
 
 #include "kernels/critic.h"
+#include "kernels/cuda/runtime.h"
 #include "tests/kernels/rig.h"
+#include "tests/scoped_variable.h"
 
 namespace infoflow::kernels {
 namespace {
 
+TEST_P(KernelTest, AGpuFusesAnFp32CriticOnlyWhenAsked) {
+  const ScopedVariable untried("INFOFLOW_UNTRIED_KERNELS");
+  const CriticPacked shape{{9, 8, 8, 2, {64, 1}, 0.2F, dtype()}};
+  const bool is_untried = backend() == Backend::cuda && dtype() == DType::f32;
+  EXPECT_EQ(workspace_floats_on(backend(), shape) == 0, is_untried);
+  untried.set("1");
+  EXPECT_EQ(workspace_floats_on(backend(), shape) == 0, is_untried && !cuda::gpu().has_bf16());
+}
+
 TEST_P(KernelTest, FusedCritic) {
+  if (backend() == Backend::cuda && !cuda::gpu().has_bf16()) GTEST_SKIP() << "this GPU composes every critic";
+  const ScopedVariable untried("INFOFLOW_UNTRIED_KERNELS", "1");
   const std::vector<CriticShape> shapes{
       {1, 1, 1, 2, {1, 1}},
       {37, 3, 32, 4, {256, 128, 64, 1}},     // the first flow, with a ragged tile
@@ -19,12 +32,9 @@ TEST_P(KernelTest, FusedCritic) {
     shape.dtype = dtype();
     SCOPED_TRACE(fmt::format("{} samples", shape.samples));
     CriticPack pack{.shape = shape, .packed = workspace(CriticPacked{shape})};
-    if (backend() == Backend::cuda && dtype() == DType::f32) {
-      EXPECT_FALSE(pack.packed) << "in fp32, a GPU composes the critic from other ops";
-      continue;
-    }
     if (!pack.packed) {
-      EXPECT_TRUE(backend() == Backend::cuda && shape.inputs(0) > 512) << "only a small GPU may lack room for a tile";
+      EXPECT_TRUE(backend() == Backend::cuda && shape.inputs(0) * size_of(dtype()) >= 1024)
+          << "only a GPU may lack room, and only for a wide tile";
       continue;
     }
     reference::Mlp mlp;

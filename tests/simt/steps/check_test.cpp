@@ -45,6 +45,30 @@ TEST_F(EmulatedGpu, ComposedDigitsAgreeWithTheCpu) {
                    context);
 }
 
+TEST_F(EmulatedGpu, TheUntriedKernelsAgreeWithTheCpuAndAreOffByDefault) {
+  const ScopedVariable untried("INFOFLOW_UNTRIED_KERNELS");
+  for (const char* precision : {"bf16", "fp32"}) {
+    const Settings settings =
+        Overrides{{"device", "cuda"}, {"method", "ifm"}, {"precision", precision}, {"width", "4"}, {"batch", "4"},
+                  {"samples", "9"},   {"steps", "2"}};
+    const Plan plan = plan_new_run(settings, context);
+    const auto count_calls = [&](const std::string& name) {
+      const Watch silent;
+      Learner learner(plan.settings, *plan.data, silent);
+      return std::ranges::count_if(learner.step().launches(),
+                                   [&](const auto& launch) { return launch->name.ends_with(name); });
+    };
+    untried.set({});
+    EXPECT_EQ(count_calls("flow_forward"), 0);
+    const auto flows = count_calls("bound_forward");
+    EXPECT_GT(flows, 1);
+    untried.set("1");
+    EXPECT_EQ(count_calls("flow_forward"), flows);
+    EXPECT_EQ(count_calls("bound_forward"), 0);
+    expect_agreement(settings, context);
+  }
+}
+
 TEST_F(EmulatedGpu, TheCheckNamesTheOpWithAPlantedFault) {
   simt::planted_fault = simt::Fault::cudnn_overwrites;
   // The first to add to a gradient is the last block's convolution, after its shortcut.
