@@ -21,7 +21,7 @@ void read_tensors(std::string_view bytes) {
   }
 }
 
-template <Table (*kParse)(std::string_view, const std::string&)>
+template <RowTable (*kParse)(std::string_view, const std::string&)>
 void read_manifest(std::string_view bytes) {
   Listing listing = list_table(kParse(bytes, "manifest"), {});
   for (ListedImage& image : listing.images) image.identity.pixels = std::hash<std::string>{}(image.name) % 16;

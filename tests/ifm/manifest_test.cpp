@@ -66,7 +66,7 @@ TEST(Manifest, WhatIsWrongOrAmbiguousIsNamed) {
 }
 
 TEST(Manifest, JsonLinesReadLikeCsv) {
-  const Table table = parse_json_lines(
+  const RowTable table = parse_json_lines(
       "{\"file_name\": \"a.png\", \"label\": 10, \"place\": null, \"box\": [1]}\r\n\n"
       "{\"place\": \"sea\", \"label\": 9, \"file_name\": \"b.png\"}",
       "m.jsonl");

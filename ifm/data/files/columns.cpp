@@ -31,7 +31,7 @@ std::optional<bool> truth_in(const std::string& cell) {
 
 class Chooser {
  public:
-  Chooser(const Table& table, const ImageSetRequest& request) : table_(table), request_(request) {}
+  Chooser(const RowTable& table, const ImageSetRequest& request) : table_(table), request_(request) {}
 
   Columns choose() {
     columns_.path = path();
@@ -86,7 +86,7 @@ class Chooser {
 
   std::set<std::string> values_of(int column) const {
     std::set<std::string> values;
-    for (const Table::Row& row : table_.rows) values.insert(table_.cell(row, column));
+    for (const RowTable::Row& row : table_.rows) values.insert(table_.cell(row, column));
     return values;
   }
 
@@ -195,16 +195,18 @@ class Chooser {
     return columns;
   }
 
-  const Table& table_;
+  const RowTable& table_;
   const ImageSetRequest& request_;
   Columns columns_;
 };
 
 }  // namespace
 
-Columns choose_columns(const Table& table, const ImageSetRequest& request) { return Chooser(table, request).choose(); }
+Columns choose_columns(const RowTable& table, const ImageSetRequest& request) {
+  return Chooser(table, request).choose();
+}
 
-bool has_label_column(const Table& table, const ImageSetRequest& request) {
+bool has_label_column(const RowTable& table, const ImageSetRequest& request) {
   const auto has = [&](const std::string& name) { return !name.empty() && table.find(name); };
   return has(request.given.label_column) || has(request.inherited.label_column) ||
          std::ranges::any_of(kLabelNames, has) || std::ranges::any_of(kOtherLabelNames, has);

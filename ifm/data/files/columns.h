@@ -14,8 +14,8 @@ struct Columns {
 };
 
 // By the options, or else by their names and their values. Refuses what is ambiguous.
-Columns choose_columns(const Table& table, const ImageSetRequest& request);
-bool has_label_column(const Table& table, const ImageSetRequest& request);
+Columns choose_columns(const RowTable& table, const ImageSetRequest& request);
+bool has_label_column(const RowTable& table, const ImageSetRequest& request);
 
 // What a cell of the split column says, if anything. A column such as is_valid holds truth values.
 std::optional<Part> part_in(const std::string& cell, const std::string& column);

@@ -22,7 +22,7 @@ std::optional<Path> manifest_in(const Path& folder, int rules) {
   return std::nullopt;
 }
 
-Listing list_manifest(const Table& table, const Path& root, const ImageSetRequest& request) {
+Listing list_manifest(const RowTable& table, const Path& root, const ImageSetRequest& request) {
   Listing listing = list_table(table, request);
   listing.root = fs::canonical(root);
   locate_files(listing);
@@ -31,12 +31,12 @@ Listing list_manifest(const Table& table, const Path& root, const ImageSetReques
 
 // Hugging Face's layout: each part's folder has a manifest of its own.
 std::optional<Listing> list_manifests_of_parts(const ImageSetRequest& request) {
-  Table whole;
+  RowTable whole;
   std::vector<Path> others;
   for (const Path& folder : FolderContent(request.source).folders) {
     const std::optional<Part> part = part_mentioned(folder.filename().string());
     const std::optional<Path> manifest = part ? manifest_in(folder, request.rules) : std::nullopt;
-    const Table table = manifest ? read_table(*manifest) : Table{};
+    const RowTable table = manifest ? read_table(*manifest) : RowTable{};
     // Captions beside the folders of classes are no labels.
     const bool has_labels =
         has_label_column(table, request) || (manifest && part == Part::train && FolderContent(folder).folders.empty());

@@ -42,7 +42,7 @@ struct Categories {
 // Folders for classes, parts and domains.
 Listing list_folder_tree(const Path& root, const ImageSetRequest& request);
 // It reads no file, and so leaves the root empty.
-Listing list_table(const Table& table, const ImageSetRequest& request);
+Listing list_table(const RowTable& table, const ImageSetRequest& request);
 // Where a manifest's path names no file, looks for one with a suffix, or with its accents written the other way.
 void locate_files(Listing& listing);
 

@@ -11,7 +11,7 @@
 namespace infoflow {
 namespace {
 
-using Row = Table::Row;
+using Row = RowTable::Row;
 
 // An apostrophe keeps a spreadsheet from running a cell that starts like a formula, and is no part of the name.
 std::string_view without_text_mark(std::string_view cell) {
@@ -21,7 +21,7 @@ std::string_view without_text_mark(std::string_view cell) {
 
 class Manifest {
  public:
-  Manifest(const Table& table, const ImageSetRequest& request)
+  Manifest(const RowTable& table, const ImageSetRequest& request)
       : table_(table), columns_(choose_columns(table, request)), rules_(request.rules) {}
 
   Listing list() {
@@ -136,7 +136,7 @@ class Manifest {
     listing_.family_column = table_.header[column];
   }
 
-  const Table& table_;
+  const RowTable& table_;
   Columns columns_;
   int rules_;
   Listing listing_;
@@ -145,7 +145,7 @@ class Manifest {
 
 }  // namespace
 
-Listing list_table(const Table& table, const ImageSetRequest& request) {
+Listing list_table(const RowTable& table, const ImageSetRequest& request) {
   const std::string reason = table.name() + " gives the classes";
   refuse_idle(request.given.class_in_name, "class-in-name", reason);
   refuse_idle(request.given.class_level.has_value(), "class-level", reason);

@@ -26,7 +26,7 @@ std::string trimmed(std::string_view text) {
 
 // The rows that are not blank.
 struct Sheet {
-  std::vector<Table::Row> rows;
+  std::vector<RowTable::Row> rows;
   int next_number = 1;
   bool complete;
 
@@ -57,7 +57,7 @@ struct Sheet {
 };
 
 // The first row of several cells. Titles may stand above it.
-const Table::Row* header_of(const Sheet& sheet) {
+const RowTable::Row* header_of(const Sheet& sheet) {
   const auto found = std::ranges::find_if(sheet.rows, [](const auto& row) { return row.cells.size() > 1; });
   return found == sheet.rows.end() ? nullptr : &*found;
 }
@@ -72,33 +72,35 @@ char delimiter_of(std::string_view text) {
   });
 }
 
-int column_for(Table& table, const std::string& name) {
+int column_for(RowTable& table, const std::string& name) {
   if (const auto found = table.find(name)) return *found;
   table.header.push_back(name);
   return static_cast<int>(table.header.size()) - 1;
 }
 
-void set_cell(Table::Row& row, std::size_t column, std::string text) {
+void set_cell(RowTable::Row& row, std::size_t column, std::string text) {
   row.cells.resize(std::max(row.cells.size(), column + 1));
   row.cells[column] = std::move(text);
 }
 
 }  // namespace
 
-const std::string& Table::cell(const Row& row, int column) const {
+const std::string& RowTable::cell(const Row& row, int column) const {
   static const std::string empty;
   return column < std::ssize(row.cells) ? row.cells[column] : empty;
 }
 
-std::string Table::where(const Row& row) const { return fmt::format("row {} of {}", row.number, files[row.file].name); }
+std::string RowTable::where(const Row& row) const {
+  return fmt::format("row {} of {}", row.number, files[row.file].name);
+}
 
-std::optional<int> Table::find(const std::string& column) const {
+std::optional<int> RowTable::find(const std::string& column) const {
   const auto plain = [](const std::string& text) { return lower_case(composed(text)); };
   const auto found = std::ranges::find(header, plain(column), plain);
   return found == header.end() ? std::nullopt : std::optional<int>(found - header.begin());
 }
 
-void Table::append(const Table& other, const Path& folder, std::optional<Part> part) {
+void RowTable::append(const RowTable& other, const Path& folder, std::optional<Part> part) {
   std::vector<int> columns;
   columns.reserve(other.header.size());
   for (const std::string& column : other.header) columns.push_back(column_for(*this, column));
@@ -109,25 +111,25 @@ void Table::append(const Table& other, const Path& folder, std::optional<Part> p
   files.push_back({.name = other.name(), .folder = folder, .part = part});
 }
 
-Table parse_csv(std::string_view text, const std::string& name) {
+RowTable parse_csv(std::string_view text, const std::string& name) {
   require(text.find('\0') == std::string_view::npos, "{} is not a CSV file in UTF-8: save it as CSV UTF-8", name);
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   Sheet sheet(text, delimiter_of(text));
   require(sheet.complete, "row {} of {} has a stray or unclosed quote", sheet.next_number, name);
-  const Table::Row* header = header_of(sheet);
+  const RowTable::Row* header = header_of(sheet);
   require(header != nullptr, "{} needs a header, with columns for the path and the label", name);
-  Table table{.files = {{.name = name}}, .header = header->cells};
+  RowTable table{.files = {{.name = name}}, .header = header->cells};
   table.rows.assign(std::make_move_iterator(sheet.rows.begin() + (header - sheet.rows.data()) + 1),
                     std::make_move_iterator(sheet.rows.end()));
-  for (const Table::Row& row : table.rows) {
+  for (const RowTable::Row& row : table.rows) {
     require(row.cells.size() <= table.header.size(), "row {} of {} has {} cells, and the header has {}", row.number,
             name, row.cells.size(), table.header.size());
   }
   return table;
 }
 
-Table parse_json_lines(std::string_view text, const std::string& name) {
-  Table table{.files = {{.name = name}}};
+RowTable parse_json_lines(std::string_view text, const std::string& name) {
+  RowTable table{.files = {{.name = name}}};
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   for (int number = 1; !text.empty(); ++number) {
     const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
@@ -136,7 +138,7 @@ Table parse_json_lines(std::string_view text, const std::string& name) {
     if (line.find_first_not_of(" \t") == std::string_view::npos) continue;
     const nlohmann::json object = nlohmann::json::parse(line, nullptr, false);
     require(object.is_object(), "row {} of {} is not a JSON object in UTF-8", number, name);
-    Table::Row& row = table.rows.emplace_back(Table::Row{.number = number});
+    RowTable::Row& row = table.rows.emplace_back(RowTable::Row{.number = number});
     for (const auto& [key, value] : object.items()) {
       const int column = column_for(table, trimmed(key));
       require(table.header.size() <= kMostKeys, "{} has more than {} keys", name, kMostKeys);
@@ -147,7 +149,7 @@ Table parse_json_lines(std::string_view text, const std::string& name) {
   return table;
 }
 
-Table read_table(const Path& path) {
+RowTable read_table(const Path& path) {
   require(std::filesystem::file_size(path) <= kLargestManifest, "{} is larger than {} bytes, the limit for a manifest",
           path.string(), kLargestManifest);
   return (lower_case(path.extension()) == ".jsonl" ? parse_json_lines : parse_csv)(read_file(path), path.string());

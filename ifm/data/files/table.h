@@ -8,7 +8,7 @@
 
 namespace infoflow {
 
-struct Table {
+struct RowTable {
   struct File {
     std::string name;
     Path folder;  // where its paths start, from the listing's root
@@ -31,14 +31,14 @@ struct Table {
   // The first column of this name, in any case and spelling.
   std::optional<int> find(const std::string& column) const;
   // Adds the rows of a part's own manifest. Columns are matched by name.
-  void append(const Table& other, const Path& folder, std::optional<Part> part);
+  void append(const RowTable& other, const Path& folder, std::optional<Part> part);
 };
 
 // `name` names the text in errors.
-Table parse_csv(std::string_view text, const std::string& name);
-Table parse_json_lines(std::string_view text, const std::string& name);
+RowTable parse_csv(std::string_view text, const std::string& name);
+RowTable parse_json_lines(std::string_view text, const std::string& name);
 // By its suffix.
-Table read_table(const Path& path);
+RowTable read_table(const Path& path);
 
 // Also in a spreadsheet's form, as "2.0".
 std::optional<long long> whole_number(std::string_view text);
