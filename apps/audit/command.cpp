@@ -19,14 +19,18 @@ void print_line(const std::string& line, std::string_view indent = "") {
 void print_audit(const audit::Audit& result) {
   const std::vector<audit::Finding>& findings = result.findings;
   if (findings.empty()) print_line(audit::nothing_found(result));
-  for (std::size_t rank = 0; rank < std::min(kMostPrinted, findings.size()); ++rank) {
-    print_line(fmt::format("{}. {}", rank + 1, audit::headline(findings[rank])));
-    if (rank == 0) print_line(audit::sharpest_value(result, findings[rank]), "   ");
-    print_line(audit::shift_between_parts(findings[rank]), "   ");
-    print_line(audit::reliance_text(findings[rank]), "   ");
+  std::size_t printed = 0;
+  for (std::size_t rank = 0; rank < findings.size() && printed < kMostPrinted; ++rank) {
+    const audit::Finding& finding = findings[rank];
+    if (finding.echoes) continue;
+    print_line(fmt::format("{}. {}", rank + 1, audit::headline(finding)));
+    print_line(audit::sharpest_value(result, finding), "   ");
+    print_line(audit::shift_between_parts(finding), "   ");
+    print_line(audit::reliance_text(finding), "   ");
+    ++printed;
   }
-  if (findings.size() > kMostPrinted) {
-    print_line(fmt::format("The report has {}.", counted(findings.size() - kMostPrinted, "weaker finding")));
+  if (findings.size() > printed) {
+    print_line(fmt::format("The report has {}.", counted(findings.size() - printed, "weaker finding")));
   }
   print_line(audit::copies_text(result));
   print_line(audit::doubts_text(result));
