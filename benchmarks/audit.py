@@ -22,7 +22,6 @@ from pathlib import Path
 
 from planted_sets import CLEAN, KINDS, Kind, planted, read_manifest, shuffled
 
-CORRELATIONS = (1.0, 0.95, 0.8)
 LEAST_AGREEMENT = 0.8
 
 
@@ -89,10 +88,11 @@ def planted_cell(options: argparse.Namespace, kind: Kind, correlation: float) ->
 
 
 def measure_planted(options: argparse.Namespace) -> None:
-    print("| Planted |", " | ".join(map(str, CORRELATIONS)), "|\n|---|---|---|---|")
+    print("| Planted |", " | ".join(map(str, options.correlations)), "|")
+    print("|---" * (1 + len(options.correlations)) + "|")
     for kind in KINDS:
         if kind.name in options.kinds:
-            cells = [planted_cell(options, kind, correlation) for correlation in CORRELATIONS]
+            cells = [planted_cell(options, kind, correlation) for correlation in options.correlations]
             print(f"| {kind.name}{' (held out)' * kind.is_held_out} |", " | ".join(cells), "|", flush=True)
 
 
@@ -125,6 +125,7 @@ def main() -> None:
         parser.add_argument(name, type=Path, required=True)
     parser.add_argument("--cache", type=Path, help="ifm's; by default a folder in --work")
     parser.add_argument("--kinds", nargs="+", default=[kind.name for kind in KINDS])
+    parser.add_argument("--correlations", nargs="+", type=float, default=[1.0, 0.95, 0.8])
     parser.add_argument("--seed", type=int, default=0, choices=range(10), help="which photographs")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--datalab", action="store_true")
