@@ -44,13 +44,11 @@ std::string summary(const Audit& audit) {
   if (audit.findings.empty()) {
     html = paragraph(nothing_found(audit));
   } else {
-    html =
-        paragraph(fmt::format("Of {} cues, these give the class away beyond chance. Each bar is how often the cue "
-                              "alone names the class, and the "
-                              "line is chance. The narrowest and most clear-cut cues come first. A cue may be a fair "
-                              "part of what you classify: "
-                              "only you can judge that.",
-                              audit.tried));
+    html = paragraph(fmt::format(
+        "Of {} cues, these give the class away beyond chance. Each bar is how often the cue alone names the class, "
+        "and the line is chance. The narrowest and most clear-cut cues come first, and a pale one adds little to "
+        "those above it. A cue may be a fair part of what you classify: only you can judge that.",
+        audit.tried));
     html += R"(<ol class="ranks">)";
     for (std::size_t rank = 0; rank < audit.findings.size(); ++rank) html += rank_line(audit.findings[rank], rank);
     html += "</ol>";

@@ -217,10 +217,9 @@ TEST(AuditWording, AShellReadsEachWordBack) {
     const std::string word = shell_word(text);
     EXPECT_EQ(word.find_first_of("\n\x1b\xff"), std::string::npos);
     write_file(folder / "say.sh", fmt::format("printf '%s|' {} >\"$1\"\n", word));
-    ASSERT_EQ(std::system(fmt::format("bash {} {}", shell_word((folder / "say.sh").native()),
-                                      shell_word((folder / "said").native()))
-                              .c_str()),
-              0);
+    const std::string command =
+        fmt::format("bash {} {}", shell_word((folder / "say.sh").native()), shell_word((folder / "said").native()));
+    ASSERT_EQ(std::system(command.c_str()), 0);  // NOLINT(bugprone-command-processor): a shell must be the judge
     EXPECT_EQ(read_file(folder / "said"), std::string(text) + '|');
   }
 }

@@ -1,5 +1,8 @@
 #include "ifm/analysis/audit/audit.h"
 
+#include <cmath>
+#include <numeric>
+
 namespace infoflow::audit {
 namespace {
 
@@ -28,6 +31,8 @@ Audit run_audit(const Request& request, DataContext& context) {
       find_copies(collection.items(), audit.measurements.thumbnails, collection.features(), collection.device());
   const Halves halves = training_halves(collection, audit.copies);
   audit.held_out = halves.held_out.size();
+  const std::vector<double>& weights = halves.held_out.weights;
+  audit.held_out_units = static_cast<int>(std::lround(std::accumulate(weights.begin(), weights.end(), 0.0)));
   if (audit.held_out > 0) {
     std::vector<Cue> cues = try_cues(collection, audit.measurements, halves, watch);
     audit.tried = static_cast<int>(cues.size());

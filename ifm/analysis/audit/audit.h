@@ -17,8 +17,9 @@ struct Audit {
   Request request;
   Collection collection;
   Measurements measurements;
-  int held_out = 0;  // how many training images each cue was measured on
-  int tried = 0;     // cues
+  int held_out = 0;        // how many training images each cue was measured on
+  int held_out_units = 0;  // the same, with copies and each family counted once
+  int tried = 0;           // cues
   std::vector<Finding> findings;
   std::vector<CopySet> copies;
   Doubts doubts;

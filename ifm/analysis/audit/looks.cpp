@@ -149,9 +149,9 @@ float mean_in(const Plane& plane, const Box& box) {
 // Immerkaer's estimate (1996), from the smoother blocks, since texture would count as noise.
 float noise_of(const Plane& detail) {
   constexpr float kDeviationsPerDetail = 0.209F;
-  std::vector<float> blocks;
+  std::array<float, kNoiseBlocks * kNoiseBlocks> blocks{};
   for (int block = 0; block < kNoiseBlocks * kNoiseBlocks; ++block) {
-    blocks.push_back(mean_in(detail, block_of(detail.side, kNoiseBlocks, block / kNoiseBlocks, block % kNoiseBlocks)));
+    blocks[block] = mean_in(detail, block_of(detail.side, kNoiseBlocks, block / kNoiseBlocks, block % kNoiseBlocks));
   }
   std::ranges::sort(blocks);
   return kDeviationsPerDetail * blocks[blocks.size() / 4];

@@ -87,11 +87,11 @@ std::string reliance_text(const Finding& finding) {
 
 std::string nothing_found(const Audit& audit) {
   if (audit.held_out == 0) return "No cue could be tried, since no class has two different training images.";
-  return fmt::format(
-      "None of the {} cues that were tried tells the class better than chance{}.", audit.tried,
-      audit.held_out < kFewHeldOut
-          ? fmt::format(", but with {} to measure on, most could not have shown it", counted(audit.held_out, "image"))
-          : "");
+  return fmt::format("None of the {} cues that were tried tells the class better than chance{}.", audit.tried,
+                     audit.held_out_units < kFewHeldOut
+                         ? fmt::format(", but with {} to measure on, most could not have shown it",
+                                       counted(audit.held_out_units, "independent image"))
+                         : "");
 }
 
 std::string copies_text(const Audit& audit) {
