@@ -1,4 +1,5 @@
 #include "apps/report/sections.h"
+#include "ifm/data/files/names.h"
 
 namespace infoflow {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "apps/report/line_chart.h"
 #include "apps/report/sections.h"
+#include "ifm/data/files/names.h"
 #include "ifm/methods/method.h"
 #include "ifm/settings/descent.h"
 #include "ifm/settings/machine.h"

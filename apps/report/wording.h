@@ -9,10 +9,8 @@ namespace infoflow {
 
 // With one decimal, which is all that most test sets can tell.
 std::string short_percent(double fraction);
-// Such as "1 image" or "5,794 images".
-std::string counted(int count, std::string_view noun);
 
-// Such as "heron", or "label 3" where the name alone would look like a count.
+// Such as "heron", or "class 3" where the name alone would look like a count.
 std::string class_name(const Schema& schema, const std::string& name);
 // As HTML that may break after an underscore.
 std::string breakable(std::string_view name);

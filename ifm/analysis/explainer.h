@@ -23,9 +23,9 @@ class Explainer {
   const Schema& schema() const { return schema_; }
 
   // For each question, a grid [rows, columns] over what the model sees: how much each place raises the label's logit
-  // above the mean logit. A transformer's patches meet the head's weights for their mean. Other models' activations are
-  // multiplied by their gradient, at the deepest tap of at least 7 by 7, which for a head on the last map's mean is the
-  // same thing.
+  // above the mean logit. A transformer's patches meet the head's weights for their mean. Most other models'
+  // activations are multiplied by their gradient, at the deepest tap of at least 7 by 7, which for a head on the last
+  // map's mean is the same thing.
   std::vector<HostTensor> activation_maps(std::span<const Question> questions) const;
   // The length of that gradient at each pixel.
   std::vector<HostTensor> saliency(std::span<const Question> questions) const;

@@ -131,7 +131,8 @@ def heat(printed: str) -> None:
         # Only the central square is seen, and the rest stays grey.
         tinted = [spot for spot, colour in colours.items() if len(set(colour)) > 1]
         assert {spot[size.index(120)] for spot in tinted} == set(range(30, 90))
-        assert math.dist(max(tinted, key=lambda spot: sum(colours[spot])), cue) < 11
+        _, peak = max((sum(colours[spot]), spot) for spot in tinted)
+        assert math.dist(peak, cue) < 11
 
 
 if __name__ == "__main__":
