@@ -68,7 +68,7 @@ def main() -> None:
     for name, layout, precision in product(args.maps, args.layouts, args.types):
         torch.compiler.reset()
         maps = make_maps(name, layout, precision, args.device)
-        flow = InformationFlow([x.shape[1] for x in maps]).to(args.device)
+        flow = InformationFlow([x.shape[1] for x in maps], reach=0.03).to(args.device)
         losses: dict[str, Callable[[list[Tensor]], Tensor]] = {"ours": flow}
         for way, mode in product(args.ways, args.modes):
             plain = PlainFlow(flow.critics, flow.samples, flow.reach, way)

@@ -82,7 +82,7 @@ def main() -> None:
     network = Network().to(memory_format=torch.channels_last)
     optimizer = torch.optim.SGD(network.parameters(), lr=0.01, momentum=0.9, weight_decay=0.15)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, args.steps)
-    flow = InformationFlow(CHANNELS, weight=[1, 1, 3, 1])
+    flow = InformationFlow(CHANNELS, weight=[1, 1, 3, 1], reach=0.03)
     critic_optimizer = torch.optim.Adam(flow.parameters(), lr=1e-4)
     for step in range(1, args.steps + 1):
         batch = torch.randint(50_000, (BATCH,))

@@ -78,7 +78,7 @@ class LossTest(unittest.TestCase):
     def test_other_options(self) -> None:
         choices: list[dict[str, Any]] = [
             {"marginals": "other-image"},
-            {"reach": 0, "samples": 70},
+            {"reach": 0.03, "samples": 70},
             {"critic": [24, 9]},
             {"critic": [8] * 5},  # too deep to be fused
         ]

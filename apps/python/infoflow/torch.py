@@ -24,7 +24,8 @@ _SLOPE = _native.CRITIC_SLOPE
 class InformationFlow(nn.Module):
     """Minus the weighted sum of the bounds F on the information that each feature map passes to the next.
 
-    Add it to the task's loss, and train its parameters, the critics, with Adam at about 1e-4.
+    Add it to the task's loss, and train its parameters, the critics, with Adam. On pretrained features they need a
+    rate of about 2e-3, or F stays at zero.
 
     Args:
         channels: those of each map, from the input's side on. Each two neighbours make a flow.
@@ -48,7 +49,7 @@ class InformationFlow(nn.Module):
         objective: str = _RECIPE.objective,
         samples: int = _RECIPE.samples,
         critic: Iterable[int] = tuple(_RECIPE.critic),
-        reach: float = _RECIPE.reach,
+        reach: float = 0.0,
         marginals: Literal["same-image", "other-image"] = "same-image",
     ) -> None:
         super().__init__()
