@@ -117,6 +117,10 @@ FlowOptions flow_options(const Settings& settings) {
 
 bool is_across_views(const Settings& settings) { return settings[kFlows] == "views"; }
 
+std::string usual_objective(const Settings& settings) {
+  return settings.is_chosen(kMarginals) || settings.is_chosen(kReach) ? "dv" : "infonce";
+}
+
 bool asks_for_layer_flows(const Settings& settings) {
   if (settings.has(kFlows)) return !is_across_views(settings);
   const std::initializer_list<const AnySetting*> theirs{&kObjective, &kMarginals, &kReach, &kTaps, &kFlowWeights};

@@ -16,6 +16,8 @@ FlowOptions flow_options(const Settings& settings);
 // Whether the flows join two views of each image, and not the layers within one.
 bool is_across_views(const Settings& settings);
 std::string unless_across_views(const Settings& settings);
+// infonce, which draws no marginals, or dv if a setting says how to draw them.
+std::string usual_objective(const Settings& settings);
 // By --flows or, without that, by a setting that is made for them.
 bool asks_for_layer_flows(const Settings& settings);
 

@@ -42,7 +42,7 @@ class Ifm final : public Method {
 // Both recipes were found by a search on validation data, and docs/method.md says what each choice does. This one
 // keeps both cues of composed digits. Its factors go only with its own taps and decay.
 Overrides both_cues_recipe(const Settings& settings) {
-  return {{"objective", "infonce"},
+  return {{"objective", usual_objective(settings)},
           {"taps", "block2,block3,block4"},
           {"flow-weights", settings.has(kTaps) ? "" : "1,0.35"},
           {"ifm-weight", "30"},
@@ -59,16 +59,22 @@ Overrides both_cues_recipe(const Settings& settings) {
 // This one drops the shortcut, and suits any model's taps.
 Overrides general_recipe(const Settings& settings) {
   const bool has_searched_flows = settings[kModel] == "cnn4" && settings[kTaps].empty();
-  return {{"ifm-weight", is_pretrained(settings) ? "1" : "30"},
+  return {{"ifm-weight", "30"},
           {"flow-weights", has_searched_flows ? "1,1,3,1" : ""},
           {"learning-rate", "0.01"},
           {"schedule", "cosine"},
           {"weight-decay", "0.15"}};
 }
 
+// A fine-tune barely moves the features, so the critics must find a pair's signal in them as they are. A slow critic,
+// or one whose marginals are neighbours on these smooth maps, stays at an F of zero.
+Overrides fine_tuning_changes(const Settings& settings) {
+  return {{"ifm-weight", "1"}, {"objective", usual_objective(settings)}, {"reach", "0"}, {"critic-rate", "0.002"}};
+}
+
 Overrides defaults(const Settings& settings) {
-  const bool is_as_searched =
-      settings[kData].empty() && settings[kModel] == "cnn4" && !is_pretrained(settings) && !is_across_views(settings);
+  if (is_pretrained(settings)) return merged(general_recipe(settings), fine_tuning_changes(settings));
+  const bool is_as_searched = settings[kData].empty() && settings[kModel] == "cnn4" && !is_across_views(settings);
   return is_as_searched ? both_cues_recipe(settings) : general_recipe(settings);
 }
 

@@ -1,5 +1,7 @@
 // IFM on people's own images: the flow across two views, and the swaps.
+#include <nlohmann/json.hpp>
 #include <numeric>
+#include <sstream>
 
 #include "ifm/flow/view_flow.h"
 #include "ifm/methods/flows.h"
@@ -103,6 +105,24 @@ TEST_P(Views, JudgesThatHaveFoundNothingLeaveTheImagesAsTheyAre) {
   EXPECT_NEAR(first_loss({}), first_loss({{"swap", "none"}}), 1e-4);
 }
 
+// With a slow critic and neighbouring marginals, every F stays at zero.
+TEST_P(Views, EveryFlowRisesInAShortFineTune) {
+  write_shapes(60);
+  train_into("first", flags({{"method", "erm"}, {"model", "cnn4"}, {"steps", "10"}}));
+  for (const std::string flows : {"layers", "views"}) {
+    const Overrides chosen =
+        flags({{"init", folder / "first/last.safetensors"}, {"flows", flows}, {"batch", "8"}, {"steps", "100"}});
+    train_into(flows, chosen);
+    std::istringstream log(file(flows + "/metrics.jsonl"));
+    nlohmann::json last;
+    for (std::string line; std::getline(log, line);) {
+      if (line.find("\"F0\"") != std::string::npos) last = nlohmann::json::parse(line);
+    }
+    for (int flow = 0; flow < (flows == "layers" ? 4 : 1); ++flow)
+      EXPECT_GT(last.at(fmt::format("F{}", flow)), 0.05) << flows << last;
+  }
+}
+
 TEST_P(Views, AResumedRunEqualsAnUninterruptedOne) {
   write_shapes(40);
   const Overrides recipe = flags({{"shortcut", "tag"}, {"steps", "8"}, {"batch", "4"}, {"balance", "classes"}});
@@ -110,6 +130,13 @@ TEST_P(Views, AResumedRunEqualsAnUninterruptedOne) {
   EXPECT_ANY_THROW(train_into("parts", recipe, {.stop_at = 3}));
   train_into("parts", {}, {.resume = true});
   expect_same_run("whole", "parts");
+}
+
+TEST(ViewDefaults, NamingHowMarginalsAreDrawnChoosesAnObjectiveThatDrawsThem) {
+  for (const char* init : {"none", "hf:some/model"}) {
+    EXPECT_EQ(flow_options(resolve_recipe(Overrides{{"init", init}}).settings).objective, "infonce");
+    EXPECT_EQ(flow_options(resolve_recipe(Overrides{{"init", init}, {"reach", "0.1"}}).settings).objective, "dv");
+  }
 }
 
 TEST(ViewDefaults, OwnImagesGetViewsUnlessASettingOfTheLayersFlowsIsNamed) {
