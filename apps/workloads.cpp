@@ -34,6 +34,12 @@ const Overrides kPaperStep{{"method", "ifm"},
                            {"momentum", "0.9"},
                            {"init", "none"}};
 
+// The step of --method ifm on people's own images.
+const Overrides kViewsStep{{"flows", "views"},     {"swap", "patches,frequencies,colour"},
+                           {"ifm-weight", "0.5"},  {"critic", "128"},
+                           {"optimizer", "adamw"}, {"smoothing", "0.2"},
+                           {"flip", "true"}};
+
 // As the peer's: ten classes of noise, on the device.
 std::unique_ptr<Dataset> noise_images(const Settings& settings, const Target& target) {
   constexpr int kImages = 512;
@@ -114,13 +120,14 @@ Overrides on_noise(const char* model, const char* size, const char* batch, const
   return {{"data", "noise"}, {"model", model}, {"size", size}, {"batch", batch}, {"method", method}};
 }
 
-const std::array<Entry, 15> kWorkloads{{
+const std::array<Entry, 16> kWorkloads{{
     {.name = "erm", .changes = {{"method", "erm"}}, .make = training_step},
     {.name = "small", .changes = {{"batch", "32"}}, .make = training_step},
     {.name = "paper", .make = training_step},
     {.name = "large", .changes = {{"batch", "1024"}, {"samples", "64"}}, .make = training_step},
     {.name = "flow", .make = one_flow},
     {.name = "upsample", .make = upsampling},
+    {.name = "views", .changes = merged(on_noise("cnn4", "32", "64"), kViewsStep), .make = training_step},
     {.name = "resnet-32", .changes = on_noise("resnet18-small", "32", "128"), .make = training_step},
     {.name = "resnet-224", .changes = on_noise("resnet18", "224", "32"), .make = training_step},
     {.name = "resnet-32-erm", .changes = on_noise("resnet18-small", "32", "128", "erm"), .make = training_step},

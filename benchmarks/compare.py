@@ -16,6 +16,7 @@ import runtime_peer
 import torch
 import torch._inductor.config
 import torch_peer
+import views_peer
 import vit_peer
 from torch_peer import Setup
 
@@ -29,7 +30,7 @@ CPU_PIECES = {"predict-256": [32, 8], "dinov2-small": [2, 8], "dinov2-base": [2,
 def modes(row: str, device: str) -> list[Setup]:
     workload, precision = row.split("/")
     predicts = "predict" in workload or workload in vit_peer.WORKLOADS
-    upsampling = [False] if predicts or "erm" in workload else [False, True]
+    upsampling = [False] if predicts or "erm" in workload or workload in views_peer.WORKLOADS else [False, True]
     pieces = CPU_PIECES.get(workload, [0]) if device == "cpu" else [0]
     # Compiled code is also faster in a graph, so it is not timed without one.
     kinds = [(False, False), (False, True), (True, True)] if device == "cuda" else [(False, False), (True, False)]
@@ -57,7 +58,7 @@ def mode_name(setup: Setup) -> str:
 
 def measure_afresh(setup: Setup) -> dict[str, float]:
     """Kernels are tuned anew, since the compilations that filled the cache shared the device."""
-    makers = {name: peer.make_job for peer in (resnet_peer, vit_peer) for name in peer.WORKLOADS}
+    makers = {name: peer.make_job for peer in (resnet_peer, views_peer, vit_peer) for name in peer.WORKLOADS}
     measure = torch_peer.measure if setup.runtime == "PyTorch" else runtime_peer.measure
     with torch._inductor.config.patch(autotune_local_cache=False):
         result = measure(setup, makers.get(setup.workload, torch_peer.make_job))
