@@ -46,9 +46,13 @@ endif()
 file(GLOB library_tests CONFIGURE_DEPENDS engine/*.cpp examples/*.cpp fuzz/*_test.cpp ifm/*.cpp models/*.cpp)
 add_executable(library_tests ${library_tests} fuzz/parsers.cpp)
 target_compile_definitions(library_tests PRIVATE INFOFLOW_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
-target_compile_options(library_tests PRIVATE -O1)
+target_compile_options(library_tests PRIVATE $<IF:$<BOOL:${INFOFLOW_SANITIZE}>,-Og,-O1>)
 target_link_libraries(library_tests PRIVATE infoflow_ifm GTest::gmock_main ZLIB::ZLIB JPEG::JPEG PNG::PNG)
 add_device_tests(library_tests)
+# It is the longest test, so each core takes half.
+add_test(NAME library_tests.cpu.rest COMMAND library_tests --gtest_filter=-*cuda* --gtest_brief=1)
+set_tests_properties(library_tests.cpu PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=0" COST 100)
+set_tests_properties(library_tests.cpu.rest PROPERTIES ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=1" COST 100)
 
 # The engine's choice of a device and its count of memory, on a runtime that only pretends to have GPUs.
 add_executable(device_tests device/device_test.cpp device/pretend_runtime.cpp ../engine/device.cpp ../engine/storage.cpp)
