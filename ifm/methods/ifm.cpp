@@ -97,7 +97,7 @@ std::optional<NaturalRecipe> natural(const Settings& settings) {
 
 extern const MethodEntry kIfm{
     .name = "ifm",
-    .summary = "Maximises the mutual information between neighbouring layers",
+    .summary = "Maximises the mutual information between layers or, with --data, between views with swapped cues",
     .backbone = MethodEntry::Backbone::reshapes,
     .model = "cnn4",
     .settings = {&kBalanceSettings, &kIfmSettings, &kIfmFlows, &kViewSettings, &kSwapSettings},

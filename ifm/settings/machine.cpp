@@ -28,7 +28,8 @@ const Setting<std::string> kCache(
      .is_path = true});
 const Setting<int> kResidentMb(
     {.name = "resident-mb",
-     .help = "Decoded images up to this size stay on the device, and more stream from the cache",
+     .help = "Decoded images up to this size stay on the device, and more stream from the cache. By default a CPU "
+             "keeps 200",
      .fallback = "1000",
      .most = 2000,
      .role = Role::machine});
