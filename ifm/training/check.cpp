@@ -26,7 +26,8 @@ struct Allowance {
 };
 
 Allowance allowance_for(const Target& target) {
-  if (target.dtype == DType::bf16) return {.values = 3e-2, .gradients = 1e-1, .jitter = 0x1p-8F};
+  // Two roundings, since bf16 also rounds every layer's activations, which the jitter does not reach.
+  if (target.dtype == DType::bf16) return {.values = 3e-2, .gradients = 1e-1, .jitter = 0x1p-7F};
   if (target.device.tf32) return {.values = 4e-3, .gradients = 3e-2, .jitter = 0x1p-10F};
   return {.values = 1e-4, .gradients = 1e-2, .jitter = 0x1p-16F};
 }
