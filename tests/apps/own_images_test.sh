@@ -72,6 +72,6 @@ contains err "other.bmp: it is a damaged BMP file"
 
 refuses 2 "only --method dual" predict run new --texture-head
 refuses 2 "--size needs --data" train --out other --size 64
-refuses 2 "--shortcut does not go with --data" train --out other --data data --shortcut pixel
+refuses 2 "--data takes tag, tint, grating or none" train --out other --data data --shortcut pixel
 refuses 2 "vgg11 needs a --size of 32" train --out other --data data --size 16 --model vgg11
 refuses 2 "--size must be a whole number from 0 to 2048" train --out other --data data --size 100000

@@ -49,8 +49,8 @@ TEST_F(EmulatedGpu, TheUntriedKernelsAgreeWithTheCpuAndAreOffByDefault) {
   const ScopedVariable untried("INFOFLOW_UNTRIED_KERNELS");
   for (const char* precision : {"bf16", "fp32"}) {
     const Settings settings =
-        Overrides{{"device", "cuda"}, {"method", "ifm"}, {"precision", precision}, {"width", "4"}, {"batch", "4"},
-                  {"samples", "9"},   {"steps", "2"}};
+        Overrides{{"device", "cuda"}, {"method", "ifm"}, {"precision", precision}, {"width", "4"},
+                  {"batch", "4"},     {"samples", "9"},  {"steps", "2"},           {"objective", "dv"}};
     const Plan plan = plan_new_run(settings, context);
     const auto count_calls = [&](const std::string& name) {
       const Watch silent;
@@ -62,6 +62,7 @@ TEST_F(EmulatedGpu, TheUntriedKernelsAgreeWithTheCpuAndAreOffByDefault) {
     EXPECT_EQ(count_calls("flow_forward"), 0);
     const auto flows = count_calls("bound_forward");
     EXPECT_GT(flows, 1);
+    expect_agreement(settings, context);
     untried.set("1");
     EXPECT_EQ(count_calls("flow_forward"), flows);
     EXPECT_EQ(count_calls("bound_forward"), 0);
