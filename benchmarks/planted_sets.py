@@ -5,6 +5,7 @@ import csv
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
@@ -12,7 +13,7 @@ from PIL import Image, ImageDraw, ImageFilter
 SIDE = 32
 PARTS = {"train": 500, "val": 20, "test": 100}
 ALL = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
-Random = np.random.Generator
+Random: TypeAlias = np.random.Generator
 
 
 def hue(value: int, values: int) -> np.ndarray:
