@@ -102,7 +102,7 @@ class Ice final : public Method {
 // Found by a search on validation data. The game between the two networks makes the accuracy swing, so it is validated
 // often. The pooled classifier ruins a network whose logits are not scaled.
 Overrides defaults(const Settings& settings) {
-  const Overrides common{
+  Overrides common{
       {"optimizer", "adamax"}, {"schedule", "cosine"}, {"weight-decay", "0"}, {"clip", "10"}, {"validations", "15"}};
   const bool is_pooled =
       settings.has(kNuisanceClassifier) ? settings[kNuisanceClassifier] == "pooled" : settings[kModel] == kScaledModel;

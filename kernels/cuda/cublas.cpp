@@ -14,7 +14,7 @@ namespace {
 using Multiply = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const void*,
                                 const void*, cudaDataType, int, const void*, cudaDataType, int, const void*, void*,
                                 cudaDataType, int, cublasComputeType_t, cublasGemmAlgo_t);
-static_assert(sizeof(static_cast<Multiply*>(&cublasGemmEx)) > 0);
+static_assert(std::is_pointer_v<decltype(static_cast<Multiply*>(&cublasGemmEx))>);
 
 struct Functions {
   LateLibrary library{"cublas", CUBLAS_VER_MAJOR};

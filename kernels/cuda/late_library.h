@@ -37,4 +37,5 @@ void load_cublas();
 }  // namespace infoflow::kernels::cuda
 
 // For a member of a struct that has a LateLibrary named `library`.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member
 #define INFOFLOW_LATE_FUNCTION(function) decltype(::function)* function = library.find<decltype(::function)>(#function)
