@@ -185,7 +185,7 @@ class LossTest(unittest.TestCase):
         self.assert_near(torch.autograd.grad(loss, maps[1])[0], 2 * wanted[1], FP32, 1e-6)
 
     def test_positions_follow_the_generator_and_differ_between_flows(self) -> None:
-        flow, maps = self.flow([2, 2, 2]), self.maps(4, [(2, 40, 40)] * 3)
+        flow, maps = self.flow([2, 2, 2], reach=0.03), self.maps(4, [(2, 40, 40)] * 3)
         first, again, other = (drawn_positions(flow, maps, seed) for seed in (1, 1, 2))
         self.assertTrue(torch.equal(first[0], again[0]))
         self.assertFalse(torch.equal(first[0], other[0]) or torch.equal(first[0], first[1]))
