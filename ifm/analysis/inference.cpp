@@ -3,18 +3,13 @@
 #include <algorithm>
 
 #include "ifm/analysis/feature_cache.h"
+#include "ifm/column.h"
 #include "ifm/settings/machine.h"
 
 namespace infoflow {
 namespace {
 
 constexpr int kMostInFeatureBatch = 500;
-
-std::vector<int> column_of(const std::vector<Example>& examples, int Example::*field) {
-  std::vector<int> values(examples.size());
-  std::ranges::transform(examples, values.begin(), field);
-  return values;
-}
 
 class FeatureLoader final : public Loader {
  public:

@@ -4,6 +4,7 @@
 #include <future>
 
 #include "engine/launch.h"
+#include "ifm/column.h"
 #include "kernels/cuda/double_buffer.h"
 
 namespace infoflow {
@@ -138,9 +139,7 @@ class StoredImages final : public Dataset {
     OnDevice& loaded = loaded_[static_cast<int>(part)];
     if (loaded.labels) return loaded;
     const auto column = [&](int StoredExample::*field) {
-      std::vector<int> values(size(part));
-      std::ranges::transform(set_.part(part), values.begin(), field);
-      return Tensor::from(values, {size(part)}, target_.device);
+      return Tensor::from(column_of(set_.part(part), field), {size(part)}, target_.device);
     };
     loaded = {.labels = column(&StoredExample::label), .cues = column(&StoredExample::cue)};
     if (!resident_) return loaded;

@@ -4,17 +4,12 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/error.h"
+#include "ifm/column.h"
 
 namespace infoflow {
 namespace {
 
 constexpr double kMillionths = 1e6;
-
-std::vector<int> column_of(const std::vector<Outcome>& outcomes, int Outcome::*field) {
-  std::vector<int> values(outcomes.size());
-  std::ranges::transform(outcomes, values.begin(), field);
-  return values;
-}
 
 }  // namespace
 
